@@ -1,0 +1,1 @@
+"""The labelling config template and the ontology presets."""

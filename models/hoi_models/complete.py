@@ -1,0 +1,35 @@
+"""The light, pure step: evidence and a scene with locks in, a full scene out."""
+
+from dataclasses import replace
+
+from hoi_models.captions.draft import draft_captions
+from hoi_models.context import Context
+from hoi_models.control.authority import grant_authority
+from hoi_models.errors import LockViolationError
+from hoi_models.events.draft import draft_events
+from hoi_models.relations.draft import draft_relations
+from hoi_models.scene import Scene
+from hoi_models.tracks.draft import draft_tracks
+from hoi_models.tracks.naming import name_from_events
+
+
+def complete(context: Context, partial: Scene) -> Scene:
+    """Each stage reads what the earlier ones decided, so one correction reaches everything that depends on it."""
+    video = context.evidence.video
+    scene = replace(partial, duration=video.duration, width=video.width, height=video.height)
+    cast = draft_tracks(context, scene)
+    events = draft_events(context, scene, cast)
+    scene = replace(scene, events=events, tracks=name_from_events(cast.tracks, events))
+    scene = replace(scene, relations=draft_relations(context, scene, cast))
+    scene = grant_authority(replace(scene, captions=draft_captions(context, scene, cast)))
+    check_locks(partial, scene)
+    return scene
+
+
+def check_locks(before: Scene, after: Scene) -> None:
+    results = {(item.KIND, item.id): item for item in after}
+    for item in before:
+        result = results.get((item.KIND, item.id))
+        for name, field in item.fields.items():
+            if field.locked and (result is None or result.standing != item.standing or getattr(result, name) != field):
+                raise LockViolationError(f"the confirmed {name} of {item.KIND} {item.id} would have changed")

@@ -1,0 +1,1 @@
+"""How much authority each proposal gets (IMPACT-HOI, TSC)."""

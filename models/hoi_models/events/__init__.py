@@ -1,0 +1,1 @@
+"""Per-hand events: finding spans and completing them under locks (IMPACT-HOI, LPEC)."""

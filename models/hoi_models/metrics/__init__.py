@@ -1,0 +1,1 @@
+"""Scores of a scene against a reference."""

@@ -1,0 +1,1 @@
+"""From pixels to Evidence. The only package that runs the backbones."""

@@ -1,0 +1,109 @@
+"""The palm detector and the landmark network, with the crops that they expect."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from hoi_models.geometry import Array, box_around, iou, sigmoid
+from hoi_models.perception.hand_weights import LANDMARKS, PALM, hand_weights
+from hoi_models.perception.observations import HandPose
+
+PALM_SIDE, LANDMARK_SIDE = 192, 224
+MIN_PALM_SCORE = 0.2
+PALMS_PER_VIEW = 4
+# The wrist and the two lowest joints of each finger: the part of a hand that keeps its shape.
+STEADY_JOINTS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
+
+
+@dataclass(frozen=True)
+class View:
+    """A square of the picture, turned so that `up` is its top."""
+
+    centre: Array
+    side: float
+    up: Array
+
+    @classmethod
+    def upright(cls, box: Array) -> "View":
+        return cls((box[:2] + box[2:]) / 2, float((box[2:] - box[:2]).max()), np.array([0.0, -1.0]))
+
+    @classmethod
+    def of_hand(cls, joints: Array) -> "View":
+        up = _direction((joints[5] + joints[13]) / 4 + joints[9] / 2 - joints[0])
+        axes = np.array([[-up[1], up[0]], -up])
+        turned = joints[STEADY_JOINTS] @ axes.T
+        low, high = turned.min(axis=0), turned.max(axis=0)
+        return cls((low + high) / 2 @ axes + 0.1 * (high - low)[1] * up, 2 * float((high - low).max()), up)
+
+    @property
+    def box(self) -> Array:
+        return box_around(self.centre, self.side)
+
+    def to_picture(self, pixels: int) -> Array:
+        """The 2x3 map from a crop of `pixels` a side to the picture."""
+        linear = np.array([[-self.up[1], -self.up[0]], [self.up[0], -self.up[1]]]) * self.side / pixels
+        return np.column_stack([linear, self.centre - linear @ [pixels / 2, pixels / 2]])
+
+
+class HandNets:
+    def __init__(self, folder: Path) -> None:
+        weights = hand_weights(folder)
+        self._palm, self._landmarks = (Interpreter(model_content=weights[name], num_threads=1) for name in (PALM, LANDMARKS))
+        self._palm.allocate_tensors()
+        self._landmarks.allocate_tensors()
+        self._anchors = np.concatenate([_anchor_grid(cells=24, per_cell=2), _anchor_grid(cells=12, per_cell=6)])
+
+    def find_palms(self, image: Array, view: View) -> list[tuple[float, View]]:
+        """Scored views of whole hands, best first."""
+        offsets, logits = _run(self._palm, image, view, PALM_SIDE)
+        scores = sigmoid(logits[:, 0])
+        order = np.argsort(-scores)[: np.count_nonzero(scores > MIN_PALM_SCORE)]
+        transform = view.to_picture(PALM_SIDE)
+        found = []
+        while len(order) and len(found) < PALMS_PER_VIEW:
+            boxes = box_around(self._anchors[order] + offsets[order, :2], offsets[order, 2:4])
+            same = iou(boxes, boxes[0]) > 0.3
+            same[0] = True
+            points = offsets[order[same]].reshape(-1, 9, 2)[:, [0, 2, 4]] + self._anchors[order[same], None]
+            centre, wrist, knuckle = _mapped(np.average(points, axis=0, weights=scores[order[same]]), transform)
+            side = float(offsets[order[same], 2:4].mean()) * view.side / PALM_SIDE
+            up = _direction(knuckle - wrist)
+            found.append((float(scores[order[0]]), View(centre + 0.5 * side * up, 2.6 * side, up)))
+            order = order[~same]
+        return found
+
+    def read_pose(self, image: Array, view: View) -> HandPose:
+        joints, presence, rightness, metric = _run(self._landmarks, image, view, LANDMARK_SIDE)
+        metric = metric.reshape(21, 3)
+        reach = np.linalg.norm(metric[[8, 12, 16, 20]] - metric[0], axis=1).mean()
+        palm = np.linalg.norm(metric[[5, 9, 13, 17]] - metric[0], axis=1).mean()
+        return HandPose(
+            joints=_mapped(joints.reshape(21, 3)[:, :2], view.to_picture(LANDMARK_SIDE)),
+            presence=float(presence[0]),
+            rightness=float(rightness[0]),
+            openness=float(np.clip(reach / max(palm, 1e-6) - 0.9, 0, 1)),
+        )
+
+
+def _run(network: Interpreter, image: Array, view: View, pixels: int) -> list[Array]:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(image, view.to_picture(pixels), (pixels, pixels), flags=flags)
+    network.set_tensor(network.get_input_details()[0]["index"], crop[None] * np.float32(1 / 255))
+    network.invoke()
+    return [network.get_tensor(output["index"])[0] for output in network.get_output_details()]
+
+
+def _anchor_grid(cells: int, per_cell: int) -> Array:
+    steps = (np.arange(cells) + 0.5) * PALM_SIDE / cells
+    return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2).repeat(per_cell, axis=0)
+
+
+def _mapped(points: Array, transform: Array) -> Array:
+    return points @ transform[:, :2].T + transform[:, 2]
+
+
+def _direction(vector: Array) -> Array:
+    return vector / max(float(np.linalg.norm(vector)), 1e-6)

@@ -1,0 +1,54 @@
+"""Where and at what precision the backbones run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from hoi_models.errors import ModelError
+from hoi_models.geometry import Array
+from hoi_models.perception.settings import PerceptionSettings
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, settings: PerceptionSettings) -> "Runtime":
+        automatic = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            device = torch.device(automatic if settings.device == "auto" else settings.device)
+            torch.empty(1, device=device)
+        except (RuntimeError, AssertionError) as error:
+            raise ModelError(f"cannot use the device {settings.device!r} (HOI_DEVICE): {error}") from error
+        if settings.full_precision:
+            return cls(device, torch.float32)
+        if device.type == "cuda":
+            return cls(device, torch.float16)
+        # Emulated bfloat16 is slower than float32.
+        return cls(device, torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32)
+
+    @property
+    def windows_per_batch(self) -> int:
+        """Large batches fill a GPU; on a CPU they only overflow the cache."""
+        return 16 if self.device.type == "cuda" else 4
+
+    def place(self, module: torch.nn.Module) -> Any:
+        return module.eval().requires_grad_(False).to(self.device, self.dtype)
+
+    def pixels(self, images: list[Array], mean: tuple[float, ...], deviation: tuple[float, ...]) -> torch.Tensor:
+        batch = torch.from_numpy(np.stack(images)).to(self.device).float()
+        batch = batch.sub_(batch.new_tensor(mean) * 255).div_(batch.new_tensor(deviation) * 255)
+        return batch.to(self.dtype).permute(0, 3, 1, 2)
+
+
+def load_pretrained(loader: Any, name: str) -> Any:
+    transformers.logging.set_verbosity_error()
+    try:
+        return loader.from_pretrained(name)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"cannot load the model {name!r}; give a hub name or a folder: {error}") from error

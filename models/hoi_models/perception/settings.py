@@ -1,0 +1,26 @@
+"""What decides the content of Evidence, and so its cache key."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+# Raise it when the same settings would give different Evidence.
+PERCEPTION_VERSION = 1
+
+
+class PerceptionSettings(BaseModel):
+    detector: str = "facebook/detr-resnet-50"
+    encoder: str = "google/siglip2-base-patch16-224"
+    hand_models: Path | None = None
+    device: str = "auto"
+    full_precision: bool = False
+    sample_rate: float = Field(10.0, gt=0, le=60)
+    detect_every: int = Field(5, ge=1)
+    detector_size: int = Field(576, ge=128, le=1344)
+    crop_size: int = Field(128, ge=64, le=512)
+
+    @property
+    def fingerprint(self) -> str:
+        settings = self.model_dump_json(include=set(PerceptionSettings.model_fields) - {"device", "hand_models"})
+        return f"v{PERCEPTION_VERSION}-{hashlib.sha256(settings.encode()).hexdigest()[:10]}"

@@ -1,0 +1,1 @@
+"""Timed subject-predicate-object relations between tracks."""

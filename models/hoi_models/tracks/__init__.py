@@ -1,0 +1,1 @@
+"""Which observed tracks a scene shows, and what they are called."""
