@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from public_data import gtea_scenes, json_lines, vocabulary_of
 
 from hoi_models.geometry import Array, areas, boxes_at, gap_between, iou, share_inside
 from hoi_models.metrics.events import Tally, tally_spans
@@ -16,6 +15,7 @@ from hoi_models.metrics.tracks import identity_switches, matched_tracks
 from hoi_models.ontology import Ontology
 from hoi_models.scene import HAND, OBJECT, Event, Scene
 from hoi_models.video import probe
+from public_data import gtea_scenes, json_lines, vocabulary_of
 
 Predict = Callable[[Path, Ontology, Scene], Scene]
 # Settings were chosen while looking at these; the other videos were only scored.
@@ -45,8 +45,12 @@ def vidvrd(data: Path, predict: Predict, ontology: Ontology) -> None:
         counts: Counter[str] = Counter()
         for category in {entry["category"] for entry in video["subject/objects"]}:
             theirs = [reference[e["tid"]][labelled] for e in video["subject/objects"] if e["category"] == category]
-            mine = [boxes_at(track.boxes.value or (), times) for track in scene.tracks if track.category.value == category]
-            counts.update(reference=len(theirs), matched=matched_tracks(mine, theirs), switches=identity_switches(mine, theirs))
+            mine = [
+                boxes_at(track.boxes.value or (), times) for track in scene.tracks if track.category.value == category
+            ]
+            counts.update(
+                reference=len(theirs), matched=matched_tracks(mine, theirs), switches=identity_switches(mine, theirs)
+            )
         print(f"  {path.stem}: {dict(counts)}, {len(scene.tracks)} tracks shown")
         total.update(counts)
     print(f"VidVRD: {total['matched']} of {total['reference']} tracks matched, {total['switches']} identity switches")
@@ -60,7 +64,9 @@ def something_else(data: Path, predict: Predict, ontology: Ontology) -> None:
         hand = reference.pop("hand", np.full((count, 4), np.nan))
         scene = predict(data / f"something_else/videos/{video['video_id']}.mp4", ontology, Scene())
         found = {
-            role: np.array([boxes_at(t.boxes.value or (), np.arange(count) / 12) for t in scene.tracks if t.role == role]).reshape(-1, count, 4)
+            role: np.array(
+                [boxes_at(t.boxes.value or (), np.arange(count) / 12) for t in scene.tracks if t.role == role]
+            ).reshape(-1, count, 4)
             for role in (HAND, OBJECT)
         }
         strict = iou(found[HAND], hand) >= 0.5
@@ -97,10 +103,17 @@ def gtea(data: Path, predict: Predict) -> None:
             for least in tallies:
                 tallies[least] += tally_spans(found, [event.span for event in reference.events if event.span], least)
             spans = tuple(Event(id=event.id, start=event.start, end=event.end) for event in reference.events)
-            for mine, theirs in zip(predict(path, ontology, replace(reference, events=spans)).events, reference.events, strict=True):
-                right.update(events=1, verb=int(mine.verb.value == theirs.verb.value), noun=int(mine.noun.value == theirs.noun.value))
+            for mine, theirs in zip(
+                predict(path, ontology, replace(reference, events=spans)).events, reference.events, strict=True
+            ):
+                right.update(
+                    events=1,
+                    verb=int(mine.verb.value == theirs.verb.value),
+                    noun=int(mine.noun.value == theirs.noun.value),
+                )
+        scores = " / ".join(f"{tally.f1:.0%}" for tally in tallies.values())
         print(
-            f"GTEA, {part}: span F1 {' / '.join(f'{tally.f1:.0%}' for tally in tallies.values())} at tIoU 0.1 / 0.25 / 0.5 "
+            f"GTEA, {part}: span F1 {scores} at tIoU 0.1 / 0.25 / 0.5 "
             f"({tallies[0.1].predicted} found for {right['events']}); with spans given, "
             f"verb {right['verb'] / right['events']:.0%}, noun {right['noun'] / right['events']:.0%}"
         )

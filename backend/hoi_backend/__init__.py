@@ -1,0 +1,1 @@
+"""The Label Studio backend and the `hoi` command. It imports `hoi_models`, never the reverse."""

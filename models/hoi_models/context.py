@@ -12,8 +12,9 @@ from hoi_models.ontology import Ontology
 from hoi_models.scene import Span
 from hoi_models.wording import key
 
-# With this many hand crops, half of what they share is taken to be the setting and not the object.
+# In a long video, part of what all the hand crops share is the setting; in a short one it is the object.
 SETTING_CROPS = 60
+MAX_SETTING_SHARE = 0.4
 DETECTOR_LOGIT = 3.0
 
 
@@ -45,7 +46,11 @@ class Context:
         if not crops:
             return np.zeros(self.evidence.frame_embeddings.shape[1], np.float32)
         count = sum(map(len, crops))
-        return unit(sum(part.sum(axis=0, dtype=np.float32) for part in crops)) * count / (count + SETTING_CROPS)
+        return (
+            unit(np.concatenate(crops).sum(axis=0, dtype=np.float32))
+            * MAX_SETTING_SHARE
+            * min(count / SETTING_CROPS, 1)
+        )
 
     @cached_property
     def detector_names(self) -> dict[str, int]:

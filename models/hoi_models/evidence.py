@@ -17,7 +17,10 @@ EVIDENCE_FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class ObservedTrack:
-    """`label` is the detector's class, empty for an unknown thing or for arms without a body; `embedding` is zero when no crop was taken."""
+    """`label` is the detector's class, empty for an unknown thing or for arms without a body.
+
+    `embedding` is zero when no crop was taken.
+    """
 
     id: str
     role: str

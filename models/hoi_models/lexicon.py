@@ -1,10 +1,9 @@
 """An ontology's words in the image encoder's space, so that naming what a crop shows needs no model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 
 from hoi_models.geometry import Array, unit
 from hoi_models.ontology import Ontology
@@ -49,14 +48,3 @@ class Lexicon:
     predicates: Array
     colours: Array
     anything: Array
-
-    @classmethod
-    def embed(cls, ontology: Ontology, embed_texts: EmbedTexts) -> "Lexicon":
-        return cls(**embed_prompts(lexicon_prompts(ontology), embed_texts))
-
-    def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({table.name: getattr(self, table.name) for table in fields(self)})
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "Lexicon":
-        return cls(**safetensors.numpy.load(content))

@@ -124,7 +124,9 @@ def _header_and_rows(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]
         for position, (_, cells) in enumerate(rows):
             if "verb" in map(key, cells) and sum(map(bool, cells)) > 1:
                 return cells, [(line, row) for line, row in rows[position + 1 :] if any(row) and row != cells]
-    raise OntologyError("no header row with a `verb` column; expected `verb,noun,allowed`, or `verb` and one column a noun")
+    raise OntologyError(
+        "no header row with a `verb` column; expected `verb,noun,allowed`, or `verb` and one column a noun"
+    )
 
 
 def _pairs(header: list[str], rows: list[tuple[int, list[str]]]) -> Iterable[tuple[int, str, str, bool]]:

@@ -1,6 +1,6 @@
 """Merging fresh proposals into the items that a scene already has, so that ids last and decisions hold."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Generic, TypeVar
@@ -52,7 +52,9 @@ def reconcile(existing: Sequence[ItemT], proposals: Sequence[ItemT], likeness: A
             reserved.add(fresh)
         elif not is_deleted[column]:
             filled = {name: field for name, field in proposal.fields.items() if field.filled}
-            items[column] = replace(existing[column].propose(**filled), standing=Standing.ACTIVE, origin=proposal.origin)
+            items[column] = replace(
+                existing[column].propose(**filled), standing=Standing.ACTIVE, origin=proposal.origin
+            )
         stands_for[row] = column
     return Reconciled(items, {row: items[column] for row, column in stands_for.items()})
 
@@ -73,7 +75,7 @@ def reconcile_timed(
             known, proposed = getattr(existing[column], key), getattr(proposals[row], key)
             if known.filled and proposed.filled and known.value != proposed.value:
                 likeness[row, column] = 0
-    for column in np.flatnonzero([item.span is None for item in existing]):
+    for column in np.flatnonzero([item.span is None for item in existing]).tolist():
         likeness[:, column] = _only_best(likeness[:, column], existing[column], proposals)
     return reconcile(existing, proposals, likeness).items
 

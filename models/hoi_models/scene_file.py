@@ -149,7 +149,9 @@ def scene_from_json(content: Any) -> Scene:
                     raise SceneError(f"two {kind}s have the id {item_id!r}")
                 item = item_type(id=item_id, origin=entry.origin, standing=standing, flags=entry.flags)
                 items[kind, item_id] = item.with_fields(_fields(entry, item_type))
-    scene = Scene(video=file.video, duration=file.duration, width=file.width, height=file.height, labelled=file.labelled)
+    scene = Scene(
+        video=file.video, duration=file.duration, width=file.width, height=file.height, labelled=file.labelled
+    )
     return scene.with_items(list(items.values()))
 
 

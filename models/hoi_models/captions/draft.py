@@ -20,7 +20,9 @@ MAX_EVENTS_PER_SENTENCE = 4
 
 def draft_captions(context: Context, scene: Scene, cast: Cast) -> tuple[Caption, ...]:
     events = sorted((event for event in scene.events if event.active and event.span), key=_span)
-    relations = [item for item in scene.relations if item.active and item.span and item.predicate.value and item.object.value]
+    relations = [
+        item for item in scene.relations if item.active and item.span and item.predicate.value and item.object.value
+    ]
     people = [track.id for track in scene.tracks if track.active and track.role == PERSON]
     groups: list[Sequence[Timed]] = [*_interactions(events)]
     busy = {event.subject.value for event in events}
@@ -75,7 +77,9 @@ def _spanned(caption: Caption, duration: float) -> Caption:
     return caption.propose(start=suggested(0.0, 0.2), end=suggested(duration, 0.2))
 
 
-def _written(caption: Caption, phraser: Phraser, events: list[Event], relations: list[Relation], people: list[str]) -> Caption:
+def _written(
+    caption: Caption, phraser: Phraser, events: list[Event], relations: list[Relation], people: list[str]
+) -> Caption:
     events, relations = _during(events, _span(caption)), _during(relations, _span(caption))
     if not caption.subject.filled:
         actors = [item.subject.value for item in (*events, *relations) if item.subject.value in people] or people
@@ -85,7 +89,7 @@ def _written(caption: Caption, phraser: Phraser, events: list[Event], relations:
     relations = [relation for relation in relations if relation.subject.value == subject]
     said = [field for event in events for field in (event.verb, event.noun)] or [item.predicate for item in relations]
     confidence = np.mean([1.0 if field.locked else field.confidence or 0 for field in said] or [0.3])
-    text = suggested(phraser.sentence(subject, events, relations), max(confidence, 0.2))
+    text = suggested(phraser.sentence(subject, events, relations), max(float(confidence), 0.2))
     return caption.propose(text=text)
 
 

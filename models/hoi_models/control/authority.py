@@ -30,7 +30,9 @@ def scene_score(scene: Scene) -> float:
 def item_score(item: Item) -> float:
     if not item.active:
         return 0.0
-    return min((field.confidence or 0 for field in item.fields.values() if field.status is Status.SUGGESTED), default=1.0)
+    return min(
+        (field.confidence or 0 for field in item.fields.values() if field.status is Status.SUGGESTED), default=1.0
+    )
 
 
 def _granted(item: Item) -> Item:

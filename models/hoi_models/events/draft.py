@@ -25,12 +25,16 @@ def draft_events(context: Context, scene: Scene, cast: Cast) -> tuple[Event, ...
     if not context.ontology.verbs:
         return scene.events
     proposals = [_proposal(cast, found, number) for number, found in enumerate(propose_spans(context.evidence), 1)]
-    events = [_spanned(event, scene) for event in reconcile_timed(scene.events, proposals, ["hand", "subject"], scene.labelled)]
+    events = [
+        _spanned(event, scene)
+        for event in reconcile_timed(scene.events, proposals, ["hand", "subject"], scene.labelled)
+    ]
     views = {event.id: view_event(context, cast, event, event.span) for event in events if event.active and event.span}
     names = _confirmed_names(events, views, cast)
     completer = _Completer(context, cast)
     return tuple(
-        completer.complete(event, view, names[view.thing]) if (view := views.get(event.id)) else event for event in events
+        completer.complete(event, view, names[view.thing]) if (view := views.get(event.id)) else event
+        for event in events
     )
 
 
@@ -123,7 +127,8 @@ class _Completer:
     def _onset_scores(self, view: EventView, verb: int, verb_marginal: Array) -> Array:
         template = self._templates[verb]
         confidence = float(verb_marginal[[other is template for other in self._templates]].sum())
-        return np.log(onset.prior_probabilities(view.window and onset_prior(view.window, template, confidence)))
+        prior = onset_prior(view.window, template, confidence) if view.window else None
+        return np.log(onset.prior_probabilities(prior))
 
 
 def _clamps(event: Event, ontology: Ontology, span: Span) -> Clamps:
@@ -150,7 +155,8 @@ def ontology_breaks(event: Event, ontology: Ontology) -> tuple[str, ...]:
     if not flags and noun.locked and ontology.nouns:
         allowed = ontology.valid[:, ontology.noun_index[noun.value]]
         if not (allowed[ontology.verb_index[verb.value or ""]] if verb.locked else allowed.any()):
-            flags.append(f"the ontology does not allow {verb.value if verb.locked else 'any verb'} with {noun.value or 'no object'}")
+            doing = verb.value if verb.locked else "any verb"
+            flags.append(f"the ontology does not allow {doing} with {noun.value or 'no object'}")
     if event.onset.locked and event.span and not event.span[0] - 1e-3 <= (event.onset.value or 0) <= event.span[1]:
         flags.append("the onset is outside the span")
     return tuple(flags)

@@ -23,7 +23,9 @@ class Tally:
 
 def match_spans(predicted: Sequence[Span], reference: Sequence[Span], least_iou: float) -> dict[int, int]:
     """Index of prediction to index of reference, best overlaps first."""
-    overlaps = [(span_iou(mine, theirs), i, j) for i, mine in enumerate(predicted) for j, theirs in enumerate(reference)]
+    overlaps = [
+        (span_iou(mine, theirs), i, j) for i, mine in enumerate(predicted) for j, theirs in enumerate(reference)
+    ]
     matches: dict[int, int] = {}
     for _, i, j in sorted((entry for entry in overlaps if entry[0] >= least_iou), reverse=True):
         if i not in matches and j not in matches.values():

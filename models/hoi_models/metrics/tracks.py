@@ -22,7 +22,8 @@ def identity_switches(predicted: list[Array], reference: list[Array], least: flo
     """CLEAR MOT's count: how often a reference passes to another prediction, which keeps it while they overlap."""
     if not predicted or not reference:
         return 0
-    switches, last = 0, {}
+    switches = 0
+    last: dict[int, int] = {}
     for overlaps in np.nan_to_num(iou(np.stack(reference, 1)[:, :, None], np.stack(predicted, 1)[:, None])):
         worth = np.where(overlaps >= least, overlaps, 0)
         for row, column in last.items():

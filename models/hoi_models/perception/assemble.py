@@ -40,7 +40,9 @@ class Assembler:
         objects = held_entities(holds, sure, probes, rate)
         handled = {member for entity in objects for member in entity.members}
         objects.sort(key=lambda entity: entity.trail.first)
-        objects += [entity for entity in sure if entity.members[0] not in handled and len(entity.hits) >= min(2, windows)]
+        objects += [
+            entity for entity in sure if entity.members[0] not in handled and len(entity.hits) >= min(2, windows)
+        ]
 
         persons: dict[Entity | None, Entity] = {body: body for body in people.bodies}
         if loose := [hand.trail for hand in hands if hand.owner is None]:

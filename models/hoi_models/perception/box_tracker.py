@@ -54,7 +54,9 @@ class BoxTracker:
                 path = backward[column, len(window) // 2 :]
                 path = clip_boxes(path[np.argmax(share_inside(path, view) >= MIN_SHARE_IN_VIEW) :], width, height)
                 votes = np.zeros_like(detections.class_probabilities[column])
-                born = BoxTracklet(last.index + 1 - len(path), list(path), bool(detections.is_person[column]), votes, {})
+                born = BoxTracklet(
+                    last.index + 1 - len(path), list(path), bool(detections.is_person[column]), votes, {}
+                )
                 self.tracklets.append(born)
                 self._record_hit(born, detections, column, last)
 

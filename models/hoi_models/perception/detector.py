@@ -28,7 +28,9 @@ class Detector:
         model = load_pretrained(AutoModelForObjectDetection, self.name)
         _fold_batch_norms(model)
         self._model = self.runtime.place(model).to(memory_format=torch.channels_last)
-        self.classes = [model.config.id2label.get(index, "") for index in range(model.class_labels_classifier.out_features - 1)]
+        self.classes = [
+            model.config.id2label.get(index, "") for index in range(model.class_labels_classifier.out_features - 1)
+        ]
         self._person = self.classes.index(PERSON)
 
     @torch.inference_mode()

@@ -39,7 +39,9 @@ class Encoder:
         parts = [np.zeros((0, self.dimensions), np.float32)]
         for first in range(0, len(crops), BATCH):
             pixels = self._runtime.pixels(crops[first : first + BATCH], HALF, HALF)
-            parts.append(self._vision(pixel_values=pixels, interpolate_pos_encoding=True).pooler_output.float().cpu().numpy())
+            parts.append(
+                self._vision(pixel_values=pixels, interpolate_pos_encoding=True).pooler_output.float().cpu().numpy()
+            )
         return unit(np.concatenate(parts))
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
@@ -47,7 +49,9 @@ class Encoder:
         parts = [np.zeros((0, self.dimensions), np.float32)]
         for first in range(0, len(texts), BATCH):
             lowered = [text.lower() for text in texts[first : first + BATCH]]
-            tokens = tokenizer(lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt")
+            tokens = tokenizer(
+                lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt"
+            )
             parts.append(tower(input_ids=tokens.input_ids.to(self._runtime.device)).pooler_output.float().cpu().numpy())
         return unit(np.concatenate(parts))
 

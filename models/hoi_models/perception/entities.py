@@ -105,7 +105,9 @@ def stitched(tracklets: list[BoxTracklet], probes: Probes, rate: float) -> list[
     chains: list[list[BoxTracklet]] = []
     open_chains: list[list[BoxTracklet]] = []
     for tracklet in sorted(tracklets, key=lambda tracklet: tracklet.first):
-        open_chains = [chain for chain in open_chains if tracklet.first - chain[-1].stop <= MAX_OCCLUSION_SECONDS * rate]
+        open_chains = [
+            chain for chain in open_chains if tracklet.first - chain[-1].stop <= MAX_OCCLUSION_SECONDS * rate
+        ]
         fits = [_continuity(chain[-1], tracklet, probes, rate) for chain in open_chains]
         if fits and max(fits) > 0.1:
             open_chains[int(np.argmax(fits))].append(tracklet)

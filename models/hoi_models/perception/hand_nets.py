@@ -51,7 +51,9 @@ class View:
 class HandNets:
     def __init__(self, folder: Path) -> None:
         weights = hand_weights(folder)
-        self._palm, self._landmarks = (Interpreter(model_content=weights[name], num_threads=1) for name in (PALM, LANDMARKS))
+        self._palm, self._landmarks = (
+            Interpreter(model_content=weights[name], num_threads=1) for name in (PALM, LANDMARKS)
+        )
         self._palm.allocate_tensors()
         self._landmarks.allocate_tensors()
         self._anchors = np.concatenate([_anchor_grid(cells=24, per_cell=2), _anchor_grid(cells=12, per_cell=6)])
@@ -62,7 +64,7 @@ class HandNets:
         scores = sigmoid(logits[:, 0])
         order = np.argsort(-scores)[: np.count_nonzero(scores > MIN_PALM_SCORE)]
         transform = view.to_picture(PALM_SIDE)
-        found = []
+        found: list[tuple[float, View]] = []
         while len(order) and len(found) < PALMS_PER_VIEW:
             boxes = box_around(self._anchors[order] + offsets[order, :2], offsets[order, 2:4])
             same = iou(boxes, boxes[0]) > 0.3

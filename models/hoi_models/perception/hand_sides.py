@@ -111,7 +111,11 @@ def _fill_from_arms(left: Hand, right: Hand, arms: list[BoxTracklet], probes: Pr
             continue
         boxes = dict(enumerate(arm.boxes, arm.first))
         inside = [
-            {index for index, box in boxes.items() if (at := hand.sightings.get(index)) and share_inside(at.box, box) > 0.3}
+            {
+                index
+                for index, box in boxes.items()
+                if (at := hand.sightings.get(index)) and share_inside(at.box, box) > 0.3
+            }
             for hand in (left, right)
         ]
         lean = len(inside[1]) - len(inside[0]) or centres(np.array(arm.boxes))[:, 0].mean() - size[0] / 2

@@ -94,7 +94,7 @@ def _holding_logits(hand: Hand, trail: Trail, probes: Probes) -> Array:
 
 
 def _fit(hands: Array, grasps: Array, boxes: Array, rate: float) -> Array:
-    """From 0 to 1 at each sample: at the fingertips, of a size that a hand handles, not the hand itself, moving with it."""
+    """From 0 to 1 at each sample: at the fingertips, of a handy size, not the hand itself, and moving with it."""
     hand_size = np.sqrt(areas(hands))
     at_fingers = np.exp(-np.square(gap_between(np.tile(grasps, 2), boxes) / (0.3 * hand_size)))
     ratio = np.log(np.maximum(np.sqrt(areas(boxes)), 1) / hand_size)
@@ -142,10 +142,10 @@ def _same_thing(one: Hold, other: Hold, probes: Probes, rate: float) -> bool:
 
 
 def _seen_apart(mine: list[BoxTracklet], theirs: list[BoxTracklet], rate: float) -> bool:
-    apart = 0
+    apart = 0.0
     for one in mine:
         for other in theirs:
             first, stop = max(min(one.hits), min(other.hits)), min(max(one.hits), max(other.hits)) + 1
             if first < stop:
-                apart += np.count_nonzero(iou(Trail.of(one).over(first, stop), Trail.of(other).over(first, stop)) < 0.1)
+                apart += np.sum(iou(Trail.of(one).over(first, stop), Trail.of(other).over(first, stop)) < 0.1)
     return apart > rate

@@ -7,25 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from hoi_models.geometry import Array, box_around, centres, gap_between, sizes
-from hoi_models.perception.box_tracker import BIRTH_OBJECTNESS, BoxTracker
+from hoi_models.geometry import Array
+from hoi_models.perception.box_tracker import BoxTracker
+from hoi_models.perception.crops import wanted_crops
 from hoi_models.perception.detector import Detector
 from hoi_models.perception.encoder import Encoder
 from hoi_models.perception.flow import FlowMeter
 from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.hand_tracker import HandTracker
-from hoi_models.perception.observations import BoxTracklet, HandPose, Observations
+from hoi_models.perception.observations import Observations
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
 from hoi_models.perception.settings import PerceptionSettings
 from hoi_models.video import read_pictures
 
 WORKING_SIDE = 768
-FRAME_EMBEDDING_EVERY = 4  # windows
-CROPS_PER_TRACKLET = 3
-
-# A crop, and the place where its embedding goes.
-CropRequest = tuple[dict[int, Array], int, Array]
 
 
 class Observer:
@@ -49,7 +45,8 @@ class Observer:
             ahead = decoder.submit(next_batch)
             while batch := ahead.result():
                 ahead = decoder.submit(next_batch)
-                requests: list[CropRequest] = []
+                seen.size = (batch[0][0].rgb.shape[1], batch[0][0].rgb.shape[0])
+                requests: list[tuple[dict[int, Array], int, Array]] = []
                 detected = self._detector.detect([window[-1].rgb for window in batch])
                 for window, detections in zip(batch, detected, strict=True):
                     hands.advance(window, detections)
@@ -57,11 +54,12 @@ class Observer:
                     boxes.advance(window, detections, hand_boxes)
                     seen.times += [sample.t for sample in window[1:] or window]
                     seen.camera_shifts += [sample.from_previous.camera for sample in window[1:] or window]
-                    requests += self._crops(window[-1], seen, boxes, hands, hand_boxes)
+                    for store, box in wanted_crops(seen, list(boxes.live), hands.live):
+                        store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
+                        requests.append((store, window[-1].index, self.encoder.crop(window[-1].rgb, box)))
                 embeddings = self.encoder.embed_crops([crop for _, _, crop in requests]).astype(np.float16)
                 for (store, index, _), embedding in zip(requests, embeddings, strict=True):
                     store[index] = embedding
-                seen.size = batch[0][0].rgb.shape[1::-1]
                 on_progress(seen.times[-1])
         boxes.close()
         hands.close()
@@ -79,36 +77,3 @@ class Observer:
                 window = window[-1:]
         if len(window) > 1:
             yield window
-
-    def _crops(
-        self, sample: Sample, seen: Observations, boxes: BoxTracker, hands: HandTracker, hand_boxes: Array
-    ) -> list[CropRequest]:
-        wanted = [(tracklet.embeddings, _grasp_box(tracklet.poses[-1])) for tracklet in hands.live]
-        wanted += [
-            (tracklet.embeddings, tracklet.boxes[-1])
-            for tracklet in boxes.live
-            if _needs_crop(tracklet, sample.index, hand_boxes)
-        ]
-        if sample.index % (FRAME_EMBEDDING_EVERY * self._settings.detect_every) == 0:
-            wanted.append((seen.frame_embeddings, np.array([0, 0, *sample.rgb.shape[1::-1]], float)))
-        for store, _ in wanted:
-            store[sample.index] = np.empty(0)  # claimed now, filled when the batch is embedded
-        return [(store, sample.index, self.encoder.crop(sample.rgb, box)) for store, box in wanted]
-
-
-def _grasp_box(pose: HandPose) -> Array:
-    """The hand and whatever is at its fingers."""
-    return box_around(0.75 * pose.grasp + 0.25 * centres(pose.box), 1.6 * float(sizes(pose.box).max()))
-
-
-def _needs_crop(tracklet: BoxTracklet, index: int, hand_boxes: Array) -> bool:
-    taken = len(tracklet.embeddings)
-    if index not in tracklet.hits or taken >= CROPS_PER_TRACKLET:
-        return False
-    if tracklet.is_person:
-        return len(tracklet.hits) > 3 * taken
-    box = tracklet.boxes[-1]
-    at_hand = (gap_between(hand_boxes, box) == 0) & (sizes(box).max() < 4 * sizes(hand_boxes).max(axis=1))
-    if at_hand.any():
-        return len(tracklet.hits) > 1 + 2 * taken
-    return not len(hand_boxes) and not taken and len(tracklet.hits) == 3 and tracklet.score > BIRTH_OBJECTNESS + 0.25

@@ -1,5 +1,6 @@
 """Where and at what precision the backbones run."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,8 @@ class Runtime:
 
 def load_pretrained(loader: Any, name: str) -> Any:
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     try:
         return loader.from_pretrained(name)
     except (OSError, ValueError) as error:

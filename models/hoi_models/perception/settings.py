@@ -18,7 +18,7 @@ class PerceptionSettings(BaseModel):
     sample_rate: float = Field(10.0, gt=0, le=60)
     detect_every: int = Field(5, ge=1)
     detector_size: int = Field(576, ge=128, le=1344)
-    crop_size: int = Field(128, ge=64, le=512)
+    crop_size: int = Field(176, ge=64, le=512)
 
     @property
     def fingerprint(self) -> str:

@@ -29,7 +29,9 @@ class Cues:
         }
         observed = context.evidence.tracks
         self._seen_ids = {track.id for track in cast.observed.values()}
-        self.bodiless = {track.id for at, track in cast.observed.items() if track.role == PERSON and not observed[at].label}
+        self.bodiless = {
+            track.id for at, track in cast.observed.items() if track.role == PERSON and not observed[at].label
+        }
 
     def shared_time(self, subject: str, thing: str) -> slice:
         one, other = self.lifetimes[subject], self.lifetimes[thing]
@@ -45,12 +47,18 @@ class Cues:
         for row, predicate in enumerate(predicates):
             if predicate.cue in (Cue.HOLD, Cue.TOUCH):
                 held = self._lasting(contact)
-                truth[row] = np.where(held, 0.6 + 0.3 * contact, 0) if predicate.cue is Cue.HOLD else (contact > 0) * (0.7 - 0.2 * held)
+                truth[row] = (
+                    np.where(held, 0.6 + 0.3 * contact, 0)
+                    if predicate.cue is Cue.HOLD
+                    else (contact > 0) * (0.7 - 0.2 * held)
+                )
             elif predicate.cue is Cue.LOOK:
                 engaged = (contact > 0) | (share_inside(others, boxes) > 0.3) & (subject not in self.bodiless)
                 truth[row] = self._looks_like(row, samples) * engaged * (self.tracks[subject].role == PERSON)
             elif subject not in self.bodiless and thing not in self.bodiless:
-                truth[row] = _geometry(predicate.cue, boxes, others, self._context.evidence.rate) * (1 - 0.5 * (contact > 0))
+                truth[row] = _geometry(predicate.cue, boxes, others, self._context.evidence.rate) * (
+                    1 - 0.5 * (contact > 0)
+                )
         return truth
 
     @cached_property
@@ -62,7 +70,9 @@ class Cues:
             for index in np.unique(hand.held).tolist():
                 if owner in self.tracks and (thing := self._cast.observed.get(index)) and thing.id in self.tracks:
                     for first, stop in runs(hand.held == index):
-                        pairs.setdefault((owner, thing.id), []).append((hand.first + first, hand.contact[first:stop] + 1e-3))
+                        pairs.setdefault((owner, thing.id), []).append(
+                            (hand.first + first, hand.contact[first:stop] + 1e-3)
+                        )
         return pairs
 
     def _contact(self, subject: str, thing: str, samples: slice) -> Array:
@@ -93,16 +103,22 @@ class Cues:
     def _frame_match(self) -> Array:
         lexicon = self._context.lexicon
         contrast = lexicon.predicates - lexicon.anything
-        return 0.9 * sigmoid(LOGIT_SCALE * self._context.evidence.frame_embeddings.astype(np.float32) @ contrast.T - LOOK_MARGIN)
+        return 0.9 * sigmoid(
+            LOGIT_SCALE * self._context.evidence.frame_embeddings.astype(np.float32) @ contrast.T - LOOK_MARGIN
+        )
 
     def _boxes_of(self, track_id: str, samples: slice) -> Array:
         life = self.lifetimes[track_id]
         if track_id not in self._boxes:
-            self._boxes[track_id] = boxes_at(self.tracks[track_id].boxes.value or (), self._context.evidence.times[life])
+            self._boxes[track_id] = boxes_at(
+                self.tracks[track_id].boxes.value or (), self._context.evidence.times[life]
+            )
         boxes = np.full((samples.stop - samples.start, 4), np.nan)
         low, high = max(life.start, samples.start), min(life.stop, samples.stop)
         if low < high:
-            boxes[low - samples.start : high - samples.start] = self._boxes[track_id][low - life.start : high - life.start]
+            boxes[low - samples.start : high - samples.start] = self._boxes[track_id][
+                low - life.start : high - life.start
+            ]
         return boxes
 
 

@@ -1,0 +1,3 @@
+from hoi_backend.cli.app import main
+
+main()

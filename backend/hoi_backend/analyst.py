@@ -1,0 +1,53 @@
+"""The heavy step behind the cache. The backbones load on the first miss and stay loaded."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hoi_backend.settings import Settings
+from hoi_backend.store.cache import Cache
+from hoi_models.evidence import Evidence
+from hoi_models.geometry import Array
+from hoi_models.lexicon import Lexicon, Prompts, embed_prompts, lexicon_prompts
+from hoi_models.ontology import Ontology
+from hoi_models.perception.probes import PROBE_PROMPTS, Probes
+from hoi_models.video import content_hash, probe
+
+if TYPE_CHECKING:
+    from hoi_models.perception.observer import Observer
+
+OnProgress = Callable[[float], None]
+
+
+class Analyst:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.cache = Cache(settings)
+
+    @cached_property
+    def observer(self) -> "Observer":
+        from hoi_models.perception.observer import Observer
+
+        return Observer(self._settings, self._settings.hand_models or self._settings.private_home() / "hand-models")
+
+    def analyse(self, path: Path, on_progress: OnProgress = lambda share: None) -> tuple[str, Evidence]:
+        """The video's content hash and its evidence."""
+        video_hash = content_hash(path)
+        if (evidence := self.cache.evidence(video_hash)) is None:
+            from hoi_models.perception.assemble import Assembler
+
+            video = probe(path)
+            seen = self.observer.observe(path, lambda seconds: on_progress(seconds / video.duration))
+            evidence = Assembler(video, seen, Probes.from_tables(self._words(PROBE_PROMPTS))).evidence()
+            self.cache.put_evidence(video_hash, evidence)
+        return video_hash, evidence
+
+    def lexicon(self, ontology: Ontology) -> Lexicon:
+        return Lexicon(**self._words(lexicon_prompts(ontology)))
+
+    def _words(self, prompts: Prompts) -> dict[str, Array]:
+        if (tables := self.cache.words(prompts)) is None:
+            tables = embed_prompts(prompts, self.observer.encoder.embed_texts)
+            self.cache.put_words(prompts, tables)
+        return tables

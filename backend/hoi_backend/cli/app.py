@@ -1,0 +1,34 @@
+"""The commands, and how a named failure reaches the terminal."""
+
+import typer
+
+from hoi_backend.cli import predict, projects, serving
+
+app = typer.Typer(
+    help="Draft who does what to which object, and when, in video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    serving.serve,
+    projects.config,
+    projects.init,
+    projects.add,
+    serving.preannotate,
+    serving.status,
+    predict.predict,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hoi")
+    except Exception as error:
+        from hoi_models.errors import HoiError
+
+        if not isinstance(error, HoiError | OSError):
+            raise
+        raise SystemExit(f"hoi: {getattr(error, 'cause', 'file_error')}: {error}") from error

@@ -1,0 +1,1 @@
+"""Work that needs pixels or the backbones, done outside the web process."""

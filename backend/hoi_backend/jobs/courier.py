@@ -1,0 +1,48 @@
+"""Posting the predictions that were not ready while Label Studio waited."""
+
+import logging
+import time
+
+from hoi_backend.errors import LabelStudioError, SettingsError, named_failure
+from hoi_backend.jobs.connection import client_for
+from hoi_backend.labelstudio.config import parse_config
+from hoi_backend.labelstudio.protocol import Task
+from hoi_backend.store.tables import Job, JobState
+from hoi_backend.workspace import Workspace, video_source
+
+log = logging.getLogger(__name__)
+RETRY_SECONDS = 15.0
+WORTH_RETRYING = ("label_studio_unreachable", "label_studio_error", "unauthorised")
+
+
+def deliver_owed(workspace: Workspace) -> None:
+    for job in workspace.queue.owed():
+        try:
+            _deliver(workspace, job)
+        except Exception as error:
+            named = named_failure(error)
+            log.warning(
+                "project %s, task %s: not delivered: %s", job.project, job.task_id, named, exc_info=named is not error
+            )
+            if isinstance(named, LabelStudioError) and named.cause in WORTH_RETRYING:
+                workspace.queue.change(
+                    job, deliver_at=time.time() + RETRY_SECONDS, cause=named.cause, message=str(named)
+                )
+            else:
+                workspace.queue.fail(job, named)
+
+
+def _deliver(workspace: Workspace, job: Job) -> None:
+    project = workspace.projects.get(job.project)
+    client = project and client_for(workspace.settings, project)
+    if not (project and client):
+        raise SettingsError("set LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY so that late predictions can be posted")
+    config, task = parse_config(project.label_config), Task.model_validate(job.task)
+    if editor := workspace.editor(config, task, job):
+        client.add_prediction_once(job.task_id, editor.predict())
+        workspace.queue.change(job, deliver_at=None, cause=None, message=None)
+    else:  # the config changed since the analysis
+        source = video_source(config, task)
+        workspace.queue.change(
+            job, state=JobState.QUEUED, source=source, video_hash=job.video_hash if source == job.source else None
+        )

@@ -1,0 +1,1 @@
+"""The one place that knows Label Studio's frames, percentages, JSON and API."""

@@ -1,0 +1,143 @@
+"""A task's regions for the editor: a whole prediction, or the reply to a refresh."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hoi_backend.labelstudio.batches import BatchLog, Sent, batch_id, batches_in
+from hoi_backend.labelstudio.config import EditorConfig
+from hoi_backend.labelstudio.grid import FrameGrid
+from hoi_backend.labelstudio.guard import check_reply
+from hoi_backend.labelstudio.protocol import MODEL_VERSION, Labelling, Result, Task
+from hoi_backend.labelstudio.reading import Reading, read_regions
+from hoi_backend.labelstudio.regions import Region, split_regions
+from hoi_backend.labelstudio.writing import Writer
+from hoi_models.complete import complete
+from hoi_models.context import Context
+from hoi_models.control.authority import scene_score
+from hoi_models.errors import SceneError
+from hoi_models.scene import Item, Scene, Standing
+
+Prediction = dict[str, Any]
+
+
+def as_prediction(results: list[Result], score: float) -> Prediction:
+    return {"result": results, "score": score, "model_version": MODEL_VERSION}
+
+
+def scene_results(config: EditorConfig, grid: FrameGrid, scene: Scene) -> list[Result]:
+    """A whole scene as regions, for import into Label Studio."""
+    items = [item for item in scene if item.standing is not Standing.DELETED]
+    if len({item.id for item in items}) < len(items):
+        raise SceneError("Label Studio needs ids that differ across tracks, events, relations and captions")
+    writer = Writer.of(config, grid, scene, [batch_id(_introduced(config, items, {}))], is_refresh=False)
+    return [result for item in items for result in writer.results(item, None)]
+
+
+@dataclass(frozen=True)
+class TaskEditor:
+    config: EditorConfig
+    grid: FrameGrid
+    context: Context
+    log: BatchLog
+    task: Task
+
+    def predict(self) -> Prediction:
+        """Every region, around the locks of the task's leading annotation if it has one."""
+        regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
+        readings = read_regions(self.config, self.grid, regions, submitted=regions)
+        batches = batches_in(regions)
+        scene = self._completed(readings, self._missing(batches, regions))
+        before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
+        taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
+        items = [item for item in scene if item.active and item.id not in taken]
+        writer = Writer.of(self.config, self.grid, scene, self._recorded(batches, items, before), is_refresh=False)
+        results = [result for item in items for result in writer.results(item, before.get((item.KIND, item.id)))]
+        check_reply(self.config, readings, results)
+        return as_prediction(results + foreign, scene_score(scene))
+
+    def refresh(self, live: list[Region]) -> Prediction:
+        """The regions that changed among those with the live ones' label: the only ones whose state we know."""
+        labels, live_ids = {region.label for region in live}, {region.id for region in live}
+        saved, submitted, is_theirs = self._saved_state(live)
+        others = [region for region in saved if region.label not in labels and region.id not in live_ids]
+        batches = batches_in(live) or (batches_in(saved) if is_theirs else [])
+        gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
+        gone += [sent for sent in self._missing(batches_in(saved), live + others) if sent.label not in labels]
+        readings = read_regions(self.config, self.grid, live + others, submitted)
+        scene = self._completed(readings, gone)
+        before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
+        known = live_ids | {region.id for region in others}
+        items = [
+            item
+            for item in scene
+            if (item.id in live_ids and (item.KIND, item.id) in before)
+            or (item.active and item.id not in known and self.config.label_for(item) in labels)
+        ]
+        writer = Writer.of(self.config, self.grid, scene, self._recorded(batches, items, before), is_refresh=True)
+        reply = []
+        for item in items:
+            reading = before.get((item.KIND, item.id))
+            if reading is None or writer.differs(item, reading):
+                reply += writer.results(item, reading)
+        check_reply(self.config, readings, reply)
+        return as_prediction(reply, scene_score(scene))
+
+    def _completed(self, readings: list[Reading], gone: list[Sent]) -> Scene:
+        items = [reading.item for reading in readings] + [sent.as_deleted() for sent in gone]
+        return complete(self.context, Scene().with_items(items))
+
+    def _saved_state(self, live: list[Region]) -> tuple[list[Region], list[Region], bool]:
+        """The saved regions that this editor began from, the annotation that it edits, and if it surely is its own.
+
+        Drafts are the caller's. Without one, the request does not say which annotation is open, so we take the
+        annotation or prediction that the live regions agree with most.
+        """
+        task = self.task
+        predictions = [
+            prediction for prediction in reversed(task.predictions) if prediction.model_version == MODEL_VERSION
+        ]
+        candidates = task.drafts or [*task.submitted, *predictions[:1]] or [Labelling()]
+        parsed = [(candidate, split_regions(self.config, candidate.result)[0]) for candidate in candidates]
+        chosen, regions = min(parsed, key=lambda entry: _disagreement(live, entry[1]) if len(parsed) > 1 else 0)
+        if not task.drafts:
+            is_annotation = any(chosen is annotation for annotation in task.submitted)
+            return regions, regions if is_annotation else [], is_annotation
+        edited = next((a.result for a in task.submitted if chosen.annotation and a.id == chosen.annotation), [])
+        return regions, split_regions(self.config, edited)[0], True
+
+    def _missing(self, batches: list[str], present: list[Region]) -> list[Sent]:
+        logged = self.log.get(batches)
+        for prediction in self.task.predictions if len(logged) < len(batches) else ():
+            # An imported prediction was never logged here, but it is its own record.
+            regions = split_regions(self.config, prediction.result)[0]
+            sent = [
+                Sent.of(reading.item, reading.region.label) for reading in read_regions(self.config, self.grid, regions)
+            ]
+            logged |= {batch: sent for batch in batches_in(regions)[-1:] if batch in batches and batch not in logged}
+        here = {(region.kind, region.id) for region in present}
+        return list(
+            {(s.kind, s.id): s for sent in logged.values() for s in sent if (s.kind, s.id) not in here}.values()
+        )
+
+    def _recorded(self, batches: list[str], items: list[Item], before: dict[tuple[str, str], Reading]) -> list[str]:
+        if not (sent := _introduced(self.config, items, before)):
+            return batches
+        self.log.put(batch := batch_id(sent), sent)
+        return list(dict.fromkeys([*batches, batch]))
+
+
+def _introduced(config: EditorConfig, items: list[Item], before: dict[tuple[str, str], Reading]) -> list[Sent]:
+    return [
+        Sent.of(item, label)
+        for item in items
+        if (item.KIND, item.id) not in before and (label := config.label_for(item))
+    ]
+
+
+def _disagreement(live: list[Region], saved: list[Region]) -> int:
+    def facts(regions: list[Region]) -> set[tuple[str, str, str]]:
+        found = {(region.id, "review", str(region.to_review)) for region in regions}
+        return found | {(r.id, name, str(value)) for r in regions for name, value in r.values.items() if name != "ask"}
+
+    labels = {region.label for region in live}
+    return len(facts(live) ^ facts([region for region in saved if region.label in labels]))

@@ -1,0 +1,78 @@
+"""What Label Studio sends. Results stay as they arrived, since locked and foreign ones go back unchanged."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MODEL_VERSION = "hoi"
+MAX_RESULTS = 100_000
+
+Result = dict[str, Any]
+Results = Annotated[list[Result], BeforeValidator(lambda results: results or []), Field(max_length=MAX_RESULTS)]
+
+
+def _expanded(entries: Any) -> Any:
+    """Some calls list only ids."""
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else entries or []
+
+
+class _Wire(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Labelling(_Wire):
+    """An annotation, a draft or a prediction."""
+
+    id: int | None = None
+    result: Results = []
+    annotation: int | None = None  # of a draft: the submitted annotation that it edits
+    was_cancelled: bool | None = False
+    ground_truth: bool | None = False
+    model_version: str | None = None
+
+
+Labellings = Annotated[list[Labelling], BeforeValidator(_expanded)]
+
+
+class Task(_Wire):
+    id: int = Field(0, ge=0, lt=2**63)
+    data: dict[str, Any]
+    annotations: Labellings = []
+    drafts: Labellings = []
+    predictions: Labellings = []
+
+    @property
+    def submitted(self) -> list[Labelling]:
+        """Annotations that were not skipped: ground truth first, then the newest."""
+        kept = [annotation for annotation in self.annotations if not annotation.was_cancelled]
+        return sorted(kept, key=lambda annotation: (bool(annotation.ground_truth), annotation.id or 0), reverse=True)
+
+
+class LiveContext(_Wire):
+    result: Results = []
+
+
+class PredictParams(_Wire):
+    context: LiveContext | None = None
+
+
+ProjectKey = Annotated[str, Field(pattern=r"^\d{1,18}(\.\d{1,18})?$")]
+
+
+class PredictRequest(_Wire):
+    tasks: list[Task]
+    project: ProjectKey
+    label_config: str
+    params: PredictParams | None = None
+
+
+class SetupRequest(_Wire):
+    project: ProjectKey
+    label_config: str = Field(alias="schema")
+    hostname: str | None = None
+    access_token: str | None = None
+
+
+def project_id(key: str) -> int:
+    """A project's key is its id and its creation time, so a reinstalled Label Studio never inherits old state."""
+    return int(key.partition(".")[0])

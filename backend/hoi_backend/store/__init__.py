@@ -1,0 +1,1 @@
+"""State that outlives a process: the database, and the cache of evidence."""

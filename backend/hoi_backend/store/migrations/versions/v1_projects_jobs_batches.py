@@ -1,0 +1,42 @@
+"""Projects, jobs and batches."""
+
+from alembic import op
+from sqlalchemy import JSON, BigInteger, Column, Float, Text
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "projects",
+        Column("key", Text, primary_key=True),
+        Column("label_config", Text, nullable=False),
+        Column("hostname", Text),
+        Column("token", Text),
+    )
+    op.create_table(
+        "jobs",
+        Column("project", Text, primary_key=True),
+        Column("task_id", BigInteger, primary_key=True, autoincrement=False),
+        Column("source", Text, nullable=False),
+        Column("task", JSON, nullable=False),
+        Column("state", Text, nullable=False),
+        Column("priority", BigInteger, nullable=False),
+        Column("crashes", BigInteger, nullable=False),
+        Column("progress", Float, nullable=False),
+        Column("queued_at", Float, nullable=False),
+        Column("touched_at", Float, nullable=False),
+        Column("deliver_at", Float),
+        Column("video_hash", Text),
+        Column("cause", Text),
+        Column("message", Text),
+    )
+    op.create_index("jobs_in_order", "jobs", ["state", "priority", "queued_at"])
+    op.create_index("jobs_owed", "jobs", ["deliver_at"])
+    op.create_table(
+        "batches",
+        Column("project", Text, primary_key=True),
+        Column("id", Text, primary_key=True),
+        Column("regions", JSON, nullable=False),
+    )

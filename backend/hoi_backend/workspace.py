@@ -1,0 +1,57 @@
+"""What the web process and the worker share: the stores, and drafting from what is cached. It runs no model."""
+
+import threading
+from collections import OrderedDict
+
+from hoi_backend.labelstudio.config import EditorConfig
+from hoi_backend.labelstudio.editing import TaskEditor
+from hoi_backend.labelstudio.grid import FrameGrid, editor_rate, task_value
+from hoi_backend.labelstudio.protocol import Task
+from hoi_backend.settings import Settings
+from hoi_backend.store.cache import Cache
+from hoi_backend.store.database import Database
+from hoi_backend.store.projects import Projects, StoredBatches
+from hoi_backend.store.queue import Queue
+from hoi_backend.store.tables import Job
+from hoi_models.context import Context
+from hoi_models.lexicon import Lexicon, lexicon_prompts
+
+CONTEXTS_IN_MEMORY = 32
+
+
+def video_source(config: EditorConfig, task: Task) -> str:
+    """Empty when the task has none; the worker then fails the task by name."""
+    source = task_value(config.video_value, task.data) or task.data.get("$undefined$")
+    return source.strip() if isinstance(source, str) else ""
+
+
+class Workspace:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.queue, self.projects, self.cache = Queue(self.database), Projects(self.database), Cache(settings)
+        self._contexts: OrderedDict[tuple[str, EditorConfig], Context] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def editor(self, config: EditorConfig, task: Task, job: Job | None) -> TaskEditor | None:
+        """None until the worker has analysed the task's video and embedded the config's words."""
+        if job is None or not job.video_hash or job.source != video_source(config, task):
+            return None
+        if (context := self._context(job.video_hash, config)) is None:
+            return None
+        grid = FrameGrid(editor_rate(config.frame_rate, task.data), context.evidence.video)
+        return TaskEditor(config, grid, context, StoredBatches(self.database, job.project), task)
+
+    def _context(self, video_hash: str, config: EditorConfig) -> Context | None:
+        with self._lock:
+            context = self._contexts.pop((video_hash, config), None)
+        if context is None:
+            words = self.cache.words(lexicon_prompts(config.ontology))
+            if words is None or (evidence := self.cache.evidence(video_hash)) is None:
+                return None
+            context = Context(evidence, config.ontology, Lexicon(**words))
+        with self._lock:
+            self._contexts[video_hash, config] = context
+            if len(self._contexts) > CONTEXTS_IN_MEMORY:
+                self._contexts.popitem(last=False)
+        return context

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs the backend into .venv and Label Studio into .venv-label-studio. Does nothing when both are current.
+# Usage: install.sh [EXTRAS], such as "[dev]".
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+python=${PYTHON:-python3}
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
+  echo "Python 3.11 or newer is needed; set PYTHON to one." >&2
+  exit 1
+}
+
+install() {
+  local environment=$1 stamp
+  shift
+  stamp=$environment/installed-$({ echo "$PWD $*"; cat pyproject.toml constraints.txt; } | cksum | cut -d' ' -f1)
+  [ -f "$stamp" ] && return
+  echo "Installing into $environment" >&2
+  [ -x "$environment/bin/pip" ] || "$python" -m venv "$environment"
+  "$environment/bin/python" -m pip install "$@" >&2
+  touch "$stamp"
+}
+
+install .venv --constraint constraints.txt --editable ".${1:-}"
+# Label Studio pins its own versions of libraries that we share, so it lives apart.
+install .venv-label-studio label-studio==1.23.2
