@@ -98,13 +98,13 @@ def boxes_at(keyframes: Sequence[Keyframe], times: Array) -> Array:
     return boxes
 
 
-def sparse_keyframes(times: Array, boxes: Array, tolerance: float = 0.08) -> tuple[Keyframe, ...]:
+def sparse_keyframes(times: Array, boxes: Array, tolerance: float = 0.12) -> tuple[Keyframe, ...]:
     """The few keyframes that give each edge to within `tolerance` of the box's size (Douglas-Peucker).
 
     Rows of NaN are gaps.
     """
     keyframes: list[Keyframe] = []
-    allowed = tolerance * np.tile(np.maximum(sizes(boxes), 8), 2)
+    allowed = tolerance * np.maximum(np.sqrt(areas(boxes)), 8)[:, None]
     for first, stop in runs(~np.isnan(boxes[:, 0])):
         kept, pending = {first, stop - 1}, [(first, stop - 1)]
         while pending:

@@ -76,7 +76,7 @@ def probe(path: Path) -> VideoInfo:
         nominal = float(stream.guessed_rate or 0)
         measured = count / max(end - first, TIME_SLACK)
         fps = nominal if abs(nominal - measured) < 0.05 * measured or count == 1 else measured
-        lead_in = max(0.0, first - max(0.0, (container.start_time or 0) / av.time_base))
+        lead_in = max(0.0, first)  # a browser's clock is the file's own
         codec = stream.codec_context.codec.canonical_name
     height, width = next(read_pictures(path)).rgb.shape[:2]
     return VideoInfo(round(max(end - first, 1 / fps), 4), width, height, round(fps, 5), round(lead_in, 4), codec)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,9 +60,7 @@ def predict(
             name = f"{path.stem}.json"
             try:
                 given = read_scene(partials[name.casefold()]) if name.casefold() in partials else Scene()
-                context = predictor.context(
-                    path, vocabulary, lambda share: progress.update(bar, completed=done + share)
-                )
+                context = predictor.context(path, vocabulary, partial(show, done))
                 scene = complete_file(context, path, given)
                 _write(output / name, scene_to_json(scene) if output_format is Format.SCENE else _task(context, scene))
             except ModelError:

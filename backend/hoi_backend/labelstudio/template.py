@@ -10,7 +10,8 @@ from hoi_models.scene import HAND, OBJECT, PERSON
 
 INLINE_LIMIT = 24
 # Label Studio gives every choice without a hotkey a letter, which then writes to regions whose form is hidden.
-NO_KEY = "none"
+# So they all get a key that keyboards lack.
+NO_KEY = "f19"
 
 
 def labelling_config(ontology: Ontology) -> str:

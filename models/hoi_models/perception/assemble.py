@@ -78,7 +78,11 @@ class Assembler:
         self, track_id: str, role: str, trail: Trail, label: str, confidence: float, score: float, looks: list[Array]
     ) -> ObservedTrack:
         trail = trail.bridged(round(MAX_BRIDGE_SECONDS * self._rate))
-        keyframes = sparse_keyframes(self._times[trail.first : trail.stop], self._displayed(trail.boxes))
+        boxes = self._displayed(trail.boxes)
+        if role == HAND:  # landmarks jitter, which would make every sample a keyframe
+            steadier = (boxes[:-2] + 2 * boxes[1:-1] + boxes[2:]) / 4
+            boxes[1:-1] = np.where(np.isnan(steadier), boxes[1:-1], steadier)
+        keyframes = sparse_keyframes(self._times[trail.first : trail.stop], boxes)
         seconds, embedding = float(trail.visible.sum() / self._rate), self._probes.pooled(looks)
         return ObservedTrack(track_id, role, label, float(confidence), score, seconds, keyframes, embedding)
 

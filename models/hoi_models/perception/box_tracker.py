@@ -4,6 +4,9 @@ A window runs from one detected sample to the next. Known boxes are carried forw
 backwards; they are matched where they agree, and the two paths are blended.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -21,8 +24,9 @@ class BoxTracker:
     def __init__(self) -> None:
         self.tracklets: list[BoxTracklet] = []
         self.live: dict[BoxTracklet, float] = {}  # when each was last detected
+        self._unclaimed: dict[int, Callable[[], None]] = {}
 
-    def advance(self, window: list[Sample], detections: Detections, hand_boxes: Array) -> None:
+    def advance(self, window: list[Sample], detections: Detections) -> None:
         """`window[0]` is the previous detected sample and `detections` belong to `window[-1]`."""
         cut = max((step for step, sample in enumerate(window) if step and sample.after_cut), default=0)
         if cut:
@@ -49,16 +53,31 @@ class BoxTracker:
                 self._retire(tracklet)
             else:
                 tracklet.boxes.extend(forward[row, 1:])
-        for column in _worth_following(detections, hand_boxes):
-            if column not in matches.values():
-                path = backward[column, len(window) // 2 :]
-                path = clip_boxes(path[np.argmax(share_inside(path, view) >= MIN_SHARE_IN_VIEW) :], width, height)
-                votes = np.zeros_like(detections.class_probabilities[column])
-                born = BoxTracklet(
-                    last.index + 1 - len(path), list(path), bool(detections.is_person[column]), votes, {}
-                )
-                self.tracklets.append(born)
-                self._record_hit(born, detections, column, last)
+        self._unclaimed = {
+            column: partial(self._start, detections, column, backward[column, len(window) // 2 :], last)
+            for column in range(len(backward))
+            if column not in matches.values()
+        }
+        self._start_some(np.flatnonzero(detections.objectness >= BIRTH_OBJECTNESS))
+
+    def follow_things_at(self, hand_boxes: list[Array], detections: Detections) -> None:
+        """Start tracklets for the best few unsure detections of the latest window at each hand."""
+        for hand in hand_boxes:
+            self._start_some(np.flatnonzero((gap_between(detections.boxes, hand) == 0) & ~detections.is_person)[:4])
+
+    def _start_some(self, columns: Array) -> None:
+        for column in columns.tolist():
+            if start := self._unclaimed.pop(column, None):
+                start()
+
+    def _start(self, detections: Detections, column: int, path: Array, sample: Sample) -> None:
+        height, width = sample.rgb.shape[:2]
+        in_view = share_inside(path, np.array([0, 0, width, height])) >= MIN_SHARE_IN_VIEW
+        path = clip_boxes(path[np.argmax(in_view) :], width, height)
+        votes = np.zeros_like(detections.class_probabilities[column])
+        born = BoxTracklet(sample.index + 1 - len(path), list(path), bool(detections.is_person[column]), votes, {})
+        self.tracklets.append(born)
+        self._record_hit(born, detections, column, sample)
 
     def close(self) -> None:
         for tracklet in list(self.live):
@@ -104,12 +123,3 @@ def _match(live: list[BoxTracklet], forward: Array, backward: Array, detections:
         rows, columns = linear_sum_assignment(usable * (1 + 0.05 * seniority), maximize=True)
         matches |= {int(row): int(column) for row, column in zip(rows, columns, strict=True) if usable[row, column]}
     return matches
-
-
-def _worth_following(detections: Detections, hand_boxes: Array) -> list[int]:
-    """Sure detections, and the best few unsure ones at each hand."""
-    chosen = detections.objectness >= BIRTH_OBJECTNESS
-    for hand in hand_boxes:
-        at_hand = (gap_between(detections.boxes, hand) == 0) & ~detections.is_person
-        chosen[np.flatnonzero(at_hand)[:4]] = True
-    return [int(column) for column in np.flatnonzero(chosen)]

@@ -8,6 +8,7 @@ from hoi_models.perception.observations import BoxTracklet, HandPose, HandTrackl
 FRAME_SECONDS = 3.9
 RESTING_HAND_SECONDS = 1.4
 MOVED_HAND_IOU = 0.5
+SMALLEST_CROP = 96.0
 PERSON_CROP_HITS = (1, 8, 30)
 HELD_CROP_HITS = (3, 10)
 
@@ -31,7 +32,9 @@ def wanted_crops(
 
 def _grasp_box(pose: HandPose) -> Array:
     """The hand and whatever is at its fingers."""
-    return box_around(0.75 * pose.grasp + 0.25 * centres(pose.box), 1.7 * float(sizes(pose.box).max()))
+    return box_around(
+        0.75 * pose.grasp + 0.25 * centres(pose.box), max(1.7 * float(sizes(pose.box).max()), SMALLEST_CROP)
+    )
 
 
 def _seconds_since(embeddings: dict[int, Array], seen: Observations) -> float:
@@ -43,7 +46,8 @@ def _hand_is_due(hand: HandTracklet, seen: Observations) -> bool:
         return False
     if _seconds_since(hand.embeddings, seen) > RESTING_HAND_SECONDS:
         return True
-    return bool(iou(hand.poses[next(reversed(hand.embeddings)) - hand.first].box, hand.poses[-1].box) < MOVED_HAND_IOU)
+    then = hand.poses[next(reversed(hand.embeddings)) - hand.first]
+    return not hand.from_body and bool(iou(then.box, hand.poses[-1].box) < MOVED_HAND_IOU)
 
 
 def _is_due(thing: BoxTracklet, schedule: tuple[int, ...]) -> bool:

@@ -1,6 +1,6 @@
 """Joining tracklets that are one person or one thing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,7 @@ class Trail:
 class Entity:
     members: list[BoxTracklet]
     trail: Trail
+    hand_crops: list[Array] = field(default_factory=list)
 
     @classmethod
     def of(cls, members: list[BoxTracklet]) -> "Entity":
@@ -80,7 +81,7 @@ class Entity:
 
     @property
     def embeddings(self) -> list[Array]:
-        return [embedding for member in self.members for embedding in member.embeddings.values()]
+        return [embedding for member in self.members for embedding in member.embeddings.values()] + self.hand_crops
 
 
 def distinct(tracklets: list[BoxTracklet]) -> list[BoxTracklet]:
@@ -93,8 +94,11 @@ def distinct(tracklets: list[BoxTracklet]) -> list[BoxTracklet]:
             if rival.first < trail.stop and trail.first < rival.stop:
                 other = rival_trail.over(trail.first, trail.stop)
                 same_class = rival.class_votes.argmax() == tracklet.class_votes.argmax()
-                is_part = (share_inside(trail.boxes, other) > 0.9) & same_class & (tracklet.score < rival.score - 0.08)
-                repeats |= (iou(trail.boxes, other) > 0.65) | is_part
+                overlap = iou(trail.boxes, other)
+                is_part = (share_inside(trail.boxes, other) > 0.88) | (share_inside(other, trail.boxes) > 0.88)
+                repeats |= (overlap > 0.65) | is_part & same_class & (
+                    (tracklet.score < rival.score - 0.08) | (overlap > 0.45)
+                )
         if repeats.mean() < 0.6:
             kept.append((tracklet, trail))
     return sorted((tracklet for tracklet, _ in kept), key=lambda tracklet: tracklet.first)

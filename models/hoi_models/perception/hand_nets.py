@@ -1,4 +1,4 @@
-"""The palm detector and the landmark network, with the crops that they expect."""
+"""The palm detector and the two landmark networks, with the crops that they expect."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +8,11 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from hoi_models.geometry import Array, box_around, iou, sigmoid
-from hoi_models.perception.hand_weights import LANDMARKS, PALM, hand_weights
+from hoi_models.perception.hand_weights import BODY, LANDMARKS, PALM, hand_weights
 from hoi_models.perception.observations import HandPose
 
-PALM_SIDE, LANDMARK_SIDE = 192, 224
+PALM_SIDE, LANDMARK_SIDE, BODY_SIDE = 192, 224, 256
+MIN_BODY_PRESENCE = 0.9
 MIN_PALM_SCORE = 0.2
 PALMS_PER_VIEW = 4
 # The wrist and the two lowest joints of each finger: the part of a hand that keeps its shape.
@@ -51,11 +52,10 @@ class View:
 class HandNets:
     def __init__(self, folder: Path) -> None:
         weights = hand_weights(folder)
-        self._palm, self._landmarks = (
-            Interpreter(model_content=weights[name], num_threads=1) for name in (PALM, LANDMARKS)
-        )
-        self._palm.allocate_tensors()
-        self._landmarks.allocate_tensors()
+        networks = [Interpreter(model_content=weights[name], num_threads=1) for name in (PALM, LANDMARKS, BODY)]
+        for network in networks:
+            network.allocate_tensors()
+        self._palm, self._landmarks, self._body = networks
         self._anchors = np.concatenate([_anchor_grid(cells=24, per_cell=2), _anchor_grid(cells=12, per_cell=6)])
 
     def find_palms(self, image: Array, view: View) -> list[tuple[float, View]]:
@@ -88,6 +88,16 @@ class HandNets:
             rightness=float(rightness[0]),
             openness=float(np.clip(reach / max(palm, 1e-6) - 0.9, 0, 1)),
         )
+
+    def read_body(self, image: Array, person: Array) -> tuple[Array, Array] | None:
+        """An upright person's 33 joints and how surely each is in view; None when the box holds no whole body."""
+        upright = View.upright(person)
+        view = View(upright.centre, 1.3 * upright.side, upright.up)
+        joints, presence, *_ = _run(self._body, image, view, BODY_SIDE)
+        if presence[0] < MIN_BODY_PRESENCE:
+            return None
+        joints = joints.reshape(-1, 5)[:33]
+        return _mapped(joints[:, :2], view.to_picture(BODY_SIDE)), sigmoid(joints[:, 3]) * sigmoid(joints[:, 4])
 
 
 def _run(network: Interpreter, image: Array, view: View, pixels: int) -> list[Array]:

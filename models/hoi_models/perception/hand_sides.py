@@ -23,6 +23,7 @@ class Sighting:
     openness: float
     rightness_logit: float
     embedding: Array | None = None
+    raised: float = 0.0
 
 
 @dataclass(eq=False)
@@ -43,21 +44,33 @@ class Hand:
 
 
 def sided_hands(seen: Observations, people: People, probes: Probes) -> list[Hand]:
-    quality = {tracklet: _quality(tracklet, probes) for tracklet in seen.hands}
+    quality = {tracklet: _quality(tracklet, probes) for tracklet in seen.hands if not tracklet.from_body}
     owned: dict[Entity | None, list[HandTracklet]] = defaultdict(list)
-    for tracklet in sorted(seen.hands, key=lambda tracklet: -quality[tracklet]):
+    hands = {(owner, side): Hand(owner, side) for owner in (None, *people.bodies) for side in SIDES}
+    for tracklet in seen.hands:
+        if tracklet.from_body and (owner := _owner(tracklet, people.bodies)):
+            _add(hands, owner, tracklet, np.array([6 * (pose.rightness - 0.5) for pose in tracklet.poses]))
+    for tracklet in sorted(quality, key=lambda tracklet: -quality[tracklet]):
         if quality[tracklet] > MIN_QUALITY and sum(pose.presence > 0 for pose in tracklet.poses) >= MIN_SAMPLES:
             owner = _owner(tracklet, people.bodies)
+            placed = [hands[owner, side].sightings for side in SIDES]
+            if np.mean([any(at in side for side in placed) for at in range(tracklet.first, tracklet.stop)]) > 0.5:
+                continue
             if owner or people.close_up or quality[tracklet] > 4 * MIN_QUALITY:
                 owned[owner].append(tracklet)
-    hands = {(owner, side): Hand(owner, side) for owner in (*owned, None) for side in SIDES}
     for owner, tracklets in owned.items():
         for tracklet, logits in _rightness(tracklets, first_person=owner is None).items():
-            for index, (pose, logit) in enumerate(zip(tracklet.poses, logits, strict=True), tracklet.first):
-                sighting = Sighting(pose.box, pose.grasp, pose.openness, logit, tracklet.embeddings.get(index))
-                hands[owner, SIDES[bool(logit > 0)]].sightings.setdefault(index, sighting)
+            _add(hands, owner, tracklet, logits)
     _fill_from_arms(hands[None, "left"], hands[None, "right"], people.arms, probes, seen.size)
     return [hand for hand in hands.values() if len(hand.sightings) >= MIN_SAMPLES]
+
+
+def _add(
+    hands: dict[tuple[Entity | None, Side], Hand], owner: Entity | None, tracklet: HandTracklet, logits: Array
+) -> None:
+    for index, (pose, logit) in enumerate(zip(tracklet.poses, logits, strict=True), tracklet.first):
+        sighting = Sighting(pose.box, pose.grasp, pose.openness, logit, tracklet.embeddings.get(index), pose.raised)
+        hands[owner, SIDES[bool(logit > 0)]].sightings.setdefault(index, sighting)
 
 
 def _quality(tracklet: HandTracklet, probes: Probes) -> float:

@@ -25,14 +25,14 @@ class HandTracker:
         self.tracklets: list[HandTracklet] = []
         self.live: list[HandTracklet] = []
 
-    def advance(self, window: list[Sample], detections: Detections) -> None:
+    def advance(self, window: list[Sample], detections: Detections, whole_bodies: list[Array]) -> None:
         """`window[0]` was handled by the previous call, unless it is the only sample."""
         fresh = window[1:] or window
         for step, sample in enumerate(fresh):
             self._follow(sample)
             is_last = sample is window[-1]
             found = sum(tracklet.poses[-1].presence > 0 for tracklet in self.live)
-            views = self._close_ups(sample, detections) if is_last else []
+            views = self._close_ups(sample, detections, whole_bodies) if is_last else []
             if is_last or (found < 2 and step % 2 == 0 and step < len(fresh) - 1):
                 views.insert(0, View.upright(np.array([0, 0, *sample.rgb.shape[1::-1]], float)))
             for view in views:
@@ -86,13 +86,15 @@ class HandTracker:
             tracklet.poses.insert(0, pose)
             tracklet.first -= 1
 
-    def _close_ups(self, sample: Sample, detections: Detections) -> list[View]:
+    def _close_ups(self, sample: Sample, detections: Detections, whole_bodies: list[Array]) -> list[View]:
         """Where a hand too small for the whole-picture search may be: on people, and at small things they touch."""
         hands = np.array([tracklet.poses[-1].box for tracklet in self.live]).reshape(-1, 4)
         sure = detections.objectness > 0.7
         longest = max(sample.rgb.shape[:2])
         views = []
         for person in detections.boxes[sure & detections.is_person][:MAX_PEOPLE_SEARCHED]:
+            if any(iou(person, body) > 0.9 for body in whole_bodies):
+                continue
             height = float(sizes(person).max())
             if height < 0.2 * longest or np.count_nonzero(share_inside(hands, person) > 0.5) >= 2:
                 continue

@@ -1,4 +1,4 @@
-"""MediaPipe's two hand models (Apache-2.0). Google publishes them inside its wheel, which is never installed."""
+"""MediaPipe's Apache-2.0 hand and pose models, taken from Google's wheel, which is never installed."""
 
 import hashlib
 import subprocess
@@ -12,15 +12,16 @@ from filelock import FileLock
 from hoi_models.errors import ModelError
 
 WHEEL = "mediapipe==0.10.21"
-PALM, LANDMARKS = "palm_detection_full.tflite", "hand_landmark_full.tflite"
+PALM, LANDMARKS, BODY = "palm_detection_full.tflite", "hand_landmark_full.tflite", "pose_landmark_full.tflite"
 CHECKSUMS = {
     PALM: "1b14e9422c6ad006cde6581a46c8b90dd573c07ab7f3934b5589e7cea3f89a54",
     LANDMARKS: "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
+    BODY: "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
 }
 
 
 def hand_weights(folder: Path) -> dict[str, bytes]:
-    """Both models by file name, checked. Missing ones are fetched into `folder`."""
+    """The models by file name, checked. Missing ones are fetched into `folder`."""
     if not all((folder / name).is_file() for name in CHECKSUMS):
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "fetch.lock"):
@@ -42,7 +43,7 @@ def _fetch(folder: Path) -> None:
         fetched = subprocess.run(command, capture_output=True, text=True, check=False)
         if fetched.returncode:
             raise ModelError(
-                f"cannot download the hand models ({fetched.stderr.strip()[-200:]}). Put {PALM} and {LANDMARKS} "
+                f"cannot download the hand models ({fetched.stderr.strip()[-200:]}). Put {', '.join(CHECKSUMS)} "
                 f"from the {WHEEL} wheel in a folder and set HOI_HAND_MODELS to it"
             )
         (wheel,) = Path(scratch).glob("*.whl")

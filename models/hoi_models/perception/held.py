@@ -13,11 +13,12 @@ from hoi_models.perception.observations import BoxTracklet
 from hoi_models.perception.probes import Probes
 
 EMPTY_HAND_FIT = 0.22
+HANGING_HAND_FIT = 0.5
 SWITCH_COST_SECONDS = 0.12
 MIN_HOLD_SECONDS = 0.3
 MAX_REGRASP_SECONDS = 1.5
 UNBOXED_HOLD_LOGIT = 1.2
-SAME_THING_LOOK = 0.86
+SAME_THING_LOOK = 0.88
 
 
 @dataclass(eq=False)
@@ -31,16 +32,23 @@ class Hold:
     def stop(self) -> int:
         return self.first + len(self.fits)
 
+    @property
+    def hand_crops(self) -> list[Array]:
+        """Crops of the hand show the thing too."""
+        sightings = (self.hand.sightings.get(index) for index in range(self.first, self.stop))
+        return [at.embedding for at in sightings if at and at.embedding is not None]
+
 
 def find_holds(hand: Hand, things: list[BoxTracklet], probes: Probes, rate: float) -> list[Hold]:
     trail = hand.trail
     grasps = np.full((len(trail.boxes), 2), np.nan)
+    raised = np.zeros(len(trail.boxes))
     for index, sighting in hand.sightings.items():
-        grasps[index - trail.first] = sighting.grasp
-    holding = _holding_logits(hand, trail, probes)
-    options: list[dict[BoxTracklet | None, float]] = [
-        {None: EMPTY_HAND_FIT * float(1.3 - 0.6 * sigmoid(logit))} for logit in holding
-    ]
+        grasps[index - trail.first], raised[index - trail.first] = sighting.grasp, sighting.raised
+    holding = _holding_logits(hand, trail, probes) + raised
+    # A hanging hand overlaps whatever stands behind it, so only a very good fit counts there.
+    empty_fits = EMPTY_HAND_FIT * (1.3 - 0.6 * sigmoid(holding)) + HANGING_HAND_FIT * np.maximum(-raised, 0)
+    options: list[dict[BoxTracklet | None, float]] = [{None: fit} for fit in empty_fits.tolist()]
     for thing in things:
         low, high = max(thing.first, trail.first) - trail.first, min(thing.stop, trail.stop) - trail.first
         if high - low > 1:
@@ -58,7 +66,7 @@ def find_holds(hand: Hand, things: list[BoxTracklet], probes: Probes, rate: floa
             unexplained[step : step + length] = False
         step += length
     for low, high in runs(unexplained):
-        if high - low >= rate:
+        if high - low >= 0.7 * rate:
             holds.append(_unboxed_hold(hand, trail.first + low, trail.boxes[low:high], grasps[low:high]))
     return sorted(holds, key=lambda hold: hold.first)
 
@@ -76,12 +84,15 @@ def held_entities(holds: list[list[Hold]], others: list[Entity], probes: Probes,
         mine, theirs = group[one.thing], group[other.thing]
         if mine is not theirs and _same_thing(one, other, probes, rate) and not _seen_apart(mine, theirs, rate):
             group |= dict.fromkeys(mine + theirs, mine + theirs)
-    in_hand: dict[BoxTracklet, list[Trail]] = defaultdict(list)
+    in_hand: dict[BoxTracklet, list[Hold]] = defaultdict(list)
     for hold in by_time:
-        in_hand[hold.thing].append(Trail(hold.first, Trail.of(hold.thing).over(hold.first, hold.stop)))
+        in_hand[hold.thing].append(hold)
     entities = [Entity.of(members) for members in {id(members): members for members in group.values()}.values()]
     for entity in entities:
-        entity.trail = Trail.layered([entity.trail, *(part for member in entity.members for part in in_hand[member])])
+        its_holds = [hold for member in entity.members for hold in in_hand[member]]
+        parts = [Trail(hold.first, Trail.of(hold.thing).over(hold.first, hold.stop)) for hold in its_holds]
+        entity.trail = Trail.layered([entity.trail, *parts])
+        entity.hand_crops = [crop for hold in its_holds for crop in hold.hand_crops]
     return entities
 
 
@@ -125,16 +136,14 @@ def _best_path(options: list[dict[BoxTracklet | None, float]], switch_cost: floa
 def _unboxed_hold(hand: Hand, first: int, hands: Array, grasps: Array) -> Hold:
     """The encoder sees something in the hand and the detector offers no box: put one at the fingertips."""
     boxes = box_around(grasps + 0.3 * (grasps - centres(hands)), 0.7 * sizes(hands).max(axis=1, keepdims=True))
-    looks = {index: hand.sightings[index].embedding for index in range(first, first + len(boxes))}
-    embeddings = {index: look for index, look in looks.items() if look is not None}
-    thing = BoxTracklet(first, list(boxes), False, np.zeros(1), {first: EMPTY_HAND_FIT}, embeddings)
+    thing = BoxTracklet(first, list(boxes), False, np.zeros(1), {first: EMPTY_HAND_FIT})
     return Hold(hand, thing, first, np.full(len(boxes), EMPTY_HAND_FIT))
 
 
 def _same_thing(one: Hold, other: Hold, probes: Probes, rate: float) -> bool:
     if other.first - one.stop > MAX_REGRASP_SECONDS * rate:
         return False
-    looks = [probes.pooled(list(hold.thing.embeddings.values())) for hold in (one, other)]
+    looks = [probes.pooled([*hold.thing.embeddings.values(), *hold.hand_crops]) for hold in (one, other)]
     last = one.thing.boxes[min(other.first, one.stop - 1) - one.thing.first]
     overlap = float(iou(last, other.thing.boxes[other.first - other.thing.first]))
     likeness = float(looks[0] @ looks[1]) or SAME_THING_LOOK - 0.03

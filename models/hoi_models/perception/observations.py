@@ -23,6 +23,7 @@ class HandPose:
     presence: float
     rightness: float
     openness: float
+    raised: float = 0.0  # from -1, an arm that hangs, to 1; known only from a body's skeleton
 
     @property
     def box(self) -> Array:
@@ -41,6 +42,7 @@ class HandTracklet:
     first: int
     poses: list[HandPose]
     palm_hits: int = 0
+    from_body: bool = False  # placed by the body's skeleton, which also settles its side
     embeddings: dict[int, Array] = field(default_factory=dict)
 
     @property

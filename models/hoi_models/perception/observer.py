@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hoi_models.geometry import Array
+from hoi_models.perception.body_hands import BodyHands
 from hoi_models.perception.box_tracker import BoxTracker
 from hoi_models.perception.crops import wanted_crops
 from hoi_models.perception.detector import Detector
@@ -35,7 +36,7 @@ class Observer:
     def observe(self, path: Path, on_progress: Callable[[float], None]) -> Observations:
         """`on_progress` is called between batches with the seconds of video done."""
         seen = Observations((0, 0), self._detector.classes)
-        boxes, hands = BoxTracker(), HandTracker(self._hand_nets)
+        boxes, hands, bodies = BoxTracker(), HandTracker(self._hand_nets), BodyHands(self._hand_nets)
         windows = self._windows(path)
 
         def next_batch() -> list[list[Sample]]:
@@ -49,12 +50,14 @@ class Observer:
                 requests: list[tuple[dict[int, Array], int, Array]] = []
                 detected = self._detector.detect([window[-1].rgb for window in batch])
                 for window, detections in zip(batch, detected, strict=True):
-                    hands.advance(window, detections)
-                    hand_boxes = np.array([tracklet.poses[-1].box for tracklet in hands.live]).reshape(-1, 4)
-                    boxes.advance(window, detections, hand_boxes)
+                    boxes.advance(window, detections)
+                    bodies.advance(window, list(boxes.live))
+                    hands.advance(window, detections, bodies.bodies)
+                    in_view = hands.live + bodies.live
+                    boxes.follow_things_at([hand.poses[-1].box for hand in in_view], detections)
                     seen.times += [sample.t for sample in window[1:] or window]
                     seen.camera_shifts += [sample.from_previous.camera for sample in window[1:] or window]
-                    for store, box in wanted_crops(seen, list(boxes.live), hands.live):
+                    for store, box in wanted_crops(seen, list(boxes.live), in_view):
                         store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
                         requests.append((store, window[-1].index, self.encoder.crop(window[-1].rgb, box)))
                 embeddings = self.encoder.embed_crops([crop for _, _, crop in requests]).astype(np.float16)
@@ -63,7 +66,7 @@ class Observer:
                 on_progress(seen.times[-1])
         boxes.close()
         hands.close()
-        seen.things, seen.hands = boxes.tracklets, hands.tracklets
+        seen.things, seen.hands = boxes.tracklets, hands.tracklets + bodies.tracklets
         return seen
 
     def _windows(self, path: Path) -> Iterator[list[Sample]]:

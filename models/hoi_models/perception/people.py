@@ -32,7 +32,8 @@ def find_people(tracklets: list[BoxTracklet], probes: Probes, rate: float, windo
     least = SURELY_BODY_LOGIT if close_up else SURELY_ARM_LOGIT
     arms = [tracklet for tracklet, logit in armness.items() if logit > least and tracklet.score > 0.5]
     sure = [tracklet for tracklet, logit in armness.items() if logit <= least and is_sure(tracklet, MIN_PERSON_SCORE)]
-    bodies = [body for body in stitched(distinct(sure), probes, rate) if len(body.hits) >= min(2, windows)]
+    fewest_hits = min(6 if close_up and arms else 2, windows)
+    bodies = [body for body in stitched(distinct(sure), probes, rate) if len(body.hits) >= fewest_hits]
     return People(bodies, arms, close_up)
 
 

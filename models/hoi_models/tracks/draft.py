@@ -13,7 +13,7 @@ from hoi_models.scene import EMPTY, HAND, OBJECT, PERSON, Field, Scene, Side, Tr
 MIN_HOLD_SECONDS = 0.8
 MAX_PEOPLE = 12  # in each minute of video, like the two below
 MAX_BYSTANDING_OBJECTS = 12
-MAX_BYSTANDING_OBJECTS_AT_WORK = 2
+MAX_BYSTANDING_OBJECTS_AT_WORK = 3
 SAME_TRACK_IOU = 0.5
 NAME_TEMPERATURE = 1.3
 
@@ -72,7 +72,7 @@ def _worth_showing(context: Context) -> list[int]:
     people = people[: round(MAX_PEOPLE * minutes)] + [index for index in people if evidence.tracks[index].id in owners]
     # Objects that nobody handles matter only when the ontology has their class, and little when hands are at work.
     others = [index for index, track in ranked if track.role == OBJECT and track.label in context.detector_names]
-    room = round(minutes * (MAX_BYSTANDING_OBJECTS_AT_WORK if handled else MAX_BYSTANDING_OBJECTS))
+    room = round(minutes * (MAX_BYSTANDING_OBJECTS_AT_WORK if handled or evidence.hands else MAX_BYSTANDING_OBJECTS))
     others = [index for index in others if index not in handled][:room]
     hands = [index for index, track in enumerate(evidence.tracks) if track.role == HAND]
     return [*sorted(set(people)), *hands, *sorted(handled + others)]

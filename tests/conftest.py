@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from clips import awkward_clips
+from sample_video import sample_video
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+DATA = Path(os.environ.get("HOI_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory):
+    """No test may reach the developer's own Label Studio or HOI_HOME."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("HOI_", "LABEL_STUDIO_"))]:
+            patch.delenv(name)
+        patch.setenv("HOI_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("HOI_HAND_MODELS", "~/.cache/label-studio-hoi/hand-models")
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("needs the evaluation data; set HOI_TEST_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def cup():
+    """A right hand turns a black flask in front of a white wall."""
+    return sample_video()
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    return awkward_clips(tmp_path_factory.mktemp("awkward"))
