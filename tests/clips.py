@@ -58,7 +58,9 @@ def awkward_clips(folder):
     (folder / "sideways.mp4").unlink()
     write_clip(folder / "variable.mp4", "-vf", r"select=not(between(n\,20\,39))", "-fps_mode", "vfr", *H264)
     write_clip(folder / "no_duration.webm", "-c:v", "libvpx", "-b:v", "1M", "-pix_fmt", "yuv420p", "-live", "1")
-    write_clip(folder / "late_webm.webm", "-c:v", "libvpx", "-b:v", "1M", "-pix_fmt", "yuv420p", "-output_ts_offset", "2")
+    write_clip(
+        folder / "late_webm.webm", "-c:v", "libvpx", "-b:v", "1M", "-pix_fmt", "yuv420p", "-output_ts_offset", "2"
+    )
     write_clip(folder / "av1.mp4", "-c:v", "libaom-av1", "-cpu-used", "8", "-pix_fmt", "yuv420p")
     write_clip(folder / "ten_bit.webm", "-c:v", "libvpx-vp9", "-cpu-used", "8", "-pix_fmt", "yuv420p10le")
     write_clip(folder / "anamorphic.mp4", "-vf", "scale=160:180,setsar=2", *H264)

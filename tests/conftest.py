@@ -6,6 +6,8 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from clips import awkward_clips
+from fake_backend import FakeBackend
+from hoi_backend.labelstudio.media import MediaFetcher
 from sample_video import sample_video
 
 hypothesis_settings.register_profile(
@@ -43,3 +45,9 @@ def cup():
 @pytest.fixture(scope="session")
 def awkward(tmp_path_factory):
     return awkward_clips(tmp_path_factory.mktemp("awkward"))
+
+
+@pytest.fixture
+def backend(tmp_path, monkeypatch):
+    monkeypatch.setattr(MediaFetcher, "fetch", lambda *_: None)
+    return FakeBackend(tmp_path / "home")

@@ -1,13 +1,13 @@
 """A config as a team edited it, and the frames of the editor that it sets up."""
 
 import pytest
-from simulated_editor import CONFIG, Session
 
 from hoi_backend.errors import ConfigError
 from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate
 from hoi_models.scene import Keyframe
 from hoi_models.video import VideoInfo
+from simulated_editor import CONFIG, Session
 
 BOXES_ONLY = """<View><Video name="clip" value="$url" framerate="25"/><VideoRectangle name="rect" toName="clip"/>
 <Labels name="kinds" toName="clip"><Label value="Person"/><Label value="Cup"/></Labels></View>"""

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-import synthetic
 
+import synthetic
 from hoi_models.complete import complete
 from hoi_models.errors import SceneError
 from hoi_models.evidence import Evidence

@@ -1,6 +1,7 @@
 """A copy that browsers can play, of a video that they cannot."""
 
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -8,11 +9,20 @@ import av
 from hoi_models.video import VideoInfo, read_pictures
 
 BROWSER_CODECS = {".mp4": ("h264", "av1", "vp9"), ".webm": ("vp8", "vp9", "av1")}
+STRICTLY_DECODED = 30
 CLOCK = Fraction(1, 90_000)
 
 
 def is_playable(path: Path, video: VideoInfo) -> bool:
-    return video.codec in BROWSER_CODECS.get(path.suffix.lower(), ())
+    """Browsers also give up on damaged pictures that we read past. Recorders leave those at the start."""
+    if video.codec not in BROWSER_CODECS.get(path.suffix.lower(), ()):
+        return False
+    with av.open(f"file:{path.resolve()}", metadata_errors="ignore") as container:
+        container.streams.video[0].codec_context.options = {"err_detect": "explode"}
+        try:
+            return bool(sum(1 for _ in islice(container.decode(video=0), STRICTLY_DECODED)))
+        except av.FFmpegError:
+            return False
 
 
 def write_playable(source: Path, video: VideoInfo, target: Path) -> None:

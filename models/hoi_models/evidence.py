@@ -45,6 +45,7 @@ class HandSignal:
     handedness: Array  # how likely it is that `side` is right for this hand
     velocity: Array  # hand sizes a second, with the camera's motion removed
     openness: Array
+    pointing: Array
     held: Array  # index into Evidence.tracks, or -1
     contact: Array
     pieces: Array  # (n, 2) half-open ranges of these arrays in which the hand does one thing
@@ -69,6 +70,9 @@ class Evidence:
     video: VideoInfo
     times: Array
     camera_velocity: Array  # picture diagonals a second
+    motion_grid: Array  # picture widths a second, with the camera's motion removed
+    layout_times: Array
+    layouts: Array
     frame_times: Array
     frame_embeddings: Array
     tracks: tuple[ObservedTrack, ...]

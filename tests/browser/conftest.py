@@ -1,10 +1,16 @@
+import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from editor_page import EditorPage, chromium
 
-from local_services import Login, backend, free_port, label_studio
+from hoi_backend.labelstudio.client import Client
+from hoi_backend.settings import Settings
+from hoi_backend.store.cache import Cache
+from hoi_models.video import content_hash
+from local_services import HOI, Login, backend, free_port, label_studio
 
 LOGIN = Login("admin@example.com", "only-for-tests", "0123456789abcdef0123456789abcdef01234567")
 
@@ -17,10 +23,28 @@ def browser():
 
 @dataclass
 class Stack:
-    url: str
+    client: Client
     backend_url: str
     folder: Path
     variables: dict[str, str]
+    legacy_token: str = LOGIN.token
+
+    def hoi(self, *arguments, succeeds=True):
+        command = [*HOI, *map(str, arguments)]
+        run = subprocess.run(command, env=os.environ | self.variables, capture_output=True, text=True, check=False)
+        assert (run.returncode == 0) == succeeds, run.stderr
+        return run.stdout + run.stderr
+
+    def project(self, *videos, ontology="everyday"):
+        project = int(self.hoi("init", "--backend-url", self.backend_url, "--ontology", ontology).split()[0])
+        if videos:
+            self.hoi("add", *videos, "--project", project)
+        return project
+
+    def seed(self, video, evidence):
+        """Stands in for perception on a painted clip, so that the right answers are known."""
+        Cache(Settings(home=self.variables["HOI_HOME"])).put_evidence(content_hash(video), evidence)
+        return video
 
 
 @pytest.fixture(scope="session")
@@ -34,16 +58,12 @@ def stack(tmp_path_factory, browser):
         page.context.close()
         variables = {"LABEL_STUDIO_URL": url, "LABEL_STUDIO_API_KEY": personal, "HOI_HOME": str(folder / "hoi")}
         with backend(folder, free_port(), **variables) as backend_url:
-            yield Stack(url, backend_url, folder, variables)
+            yield Stack(Client(url, personal), backend_url, folder, variables)
 
 
 @pytest.fixture
-def editor(stack, browser):
-    opened = EditorPage(browser, stack.url, LOGIN.email, LOGIN.password)
+def editor(stack, browser, tmp_path):
+    opened = EditorPage(browser, stack.client.url, LOGIN.email, LOGIN.password)
     yield opened
+    opened.page.screenshot(path=tmp_path / "last.png")
     opened.page.context.close()
-
-
-@pytest.fixture(scope="session")
-def legacy_token():
-    return LOGIN.token

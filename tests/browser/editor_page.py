@@ -4,7 +4,11 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import cv2
+import numpy as np
 from playwright.sync_api import sync_playwright
+
+from simulated_editor import Editor
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -18,6 +22,13 @@ CHROMIUM_FLAGS = [
 ]
 ANNOTATION = "window.Htx.annotationStore.selected"
 PIXELS_PER_FRAME = 16
+INTERACTIVE = "**/interactive-annotating*"
+BOX_ON_SCREEN = """id => {
+  const stage = Konva.stages.findLast(stage => stage.container().isConnected);
+  const shape = stage.findOne(node => node.className == "Rect" && node.id().split("#")[0] == id);
+  const box = shape.getClientRect({skipStroke: true}), page = stage.container().getBoundingClientRect();
+  return [page.x + box.x, page.y + box.y, page.x + box.x + box.width, page.y + box.y + box.height];
+}"""
 
 
 @contextmanager
@@ -32,7 +43,7 @@ def chromium():
 class EditorPage:
     def __init__(self, browser, url, email, password):
         self.url = url
-        self.page = browser.new_context(viewport={"width": 1700, "height": 1100}).new_page()
+        self.page = browser.new_context(viewport={"width": 1700, "height": 1600}).new_page()
         self.page.set_default_timeout(60_000)
         self.page.goto(f"{url}/user/login/")
         self.page.fill("#email", email)
@@ -72,12 +83,88 @@ class EditorPage:
     def choose(self, label):
         self.page.locator(f'.hoi input[name="{label}"]:visible').click()
 
+    def search(self, position, text):
+        """Pick from the form's dropdown at that position by typing."""
+        self.page.locator(".hoi button[data-testid^=select-trigger]:visible").nth(position).click()
+        self.page.keyboard.type(text)
+        self.page.wait_for_timeout(300)
+        self.page.keyboard.press("Enter")
+
+    def state(self):
+        return Editor(self.results())
+
+    def deselect(self):
+        self.page.keyboard.press("u")
+
+    def accept(self, region_id):
+        self.select(region_id)
+        self.page.keyboard.press("a")
+
+    def delete(self, region_id):
+        self.select(region_id)
+        self.page.keyboard.press("Backspace")
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=6)
+        self.page.mouse.up()
+
+    def drag_start(self, region_id, frames):
+        row = self.page.locator(f".lsf-keypoints[data-id='{region_id}']")
+        row.scroll_into_view_if_needed()
+        edge = row.locator(".lsf-keypoints__point").first.bounding_box()
+        x, y = edge["x"] + edge["width"] / 2, edge["y"] + edge["height"] / 2
+        self.drag((x, y), (x + frames * PIXELS_PER_FRAME, y))
+
+    def draw_span(self, hotkey, frames):
+        """On the empty row under the others. Returns the new region's id."""
+        known = set(self.state().regions)
+        self.deselect()
+        self.page.keyboard.press(hotkey)
+        lanes = self.page.locator(".lsf-timeline-frames__scroll")
+        lanes.evaluate("lanes => lanes.scrollTop = lanes.scrollHeight")
+        area = lanes.bounding_box()
+        x, y = area["x"] + 300, area["y"] + area["height"] - 10
+        self.drag((x, y), (x + frames * PIXELS_PER_FRAME, y))
+        (drawn,) = set(self.state().regions) - known
+        return drawn
+
+    def go_to_frame(self, frame):
+        self.page.locator(".lsf-frames-control").click()
+        self.page.locator(".lsf-frames-control input").fill(str(frame))
+        self.page.keyboard.press("Enter")
+        self.page.wait_for_timeout(600)
+
+    def box_on_screen(self, region_id):
+        """The corners of the rectangle that the editor drew, in the page's pixels."""
+        return self.page.evaluate(BOX_ON_SCREEN, region_id)
+
+    def screenshot(self):
+        return cv2.imdecode(np.frombuffer(self.page.screenshot(), np.uint8), cv2.IMREAD_COLOR_RGB)
+
+    def submit(self):
+        with self.page.expect_response(lambda response: "/annotations" in response.url and response.status == 201):
+            self.page.get_by_role("button", name="Submit").first.click()
+
+    @contextmanager
+    def delayed_reply(self):
+        """Asks for a refresh, and holds the backend's reply back until the block ends."""
+        held = []
+        self.page.route(INTERACTIVE, lambda route: held.append((route, route.fetch())), times=1)
+        self.request_refresh()
+        while not held:
+            self.page.wait_for_timeout(50)
+        yield {result["id"] for result in held[0][1].json()["data"]["result"]}
+        held[0][0].fulfill(response=held[0][1])
+        self.wait_for_reply()
+
     def request_refresh(self):
         self.page.locator(".hoi").get_by_text("refresh", exact=True).click()
         self.page.keyboard.press("Enter")
 
     def refresh(self):
-        with self.page.expect_response("**/interactive-annotating*") as response:
+        with self.page.expect_response(INTERACTIVE) as response:
             self.request_refresh()
         self.wait_for_reply()
         return response.value.json()["data"]["result"]

@@ -1,12 +1,14 @@
 """The reader gives the picture that Chromium shows at the same time on the player's clock."""
 
 import base64
+from itertools import takewhile
 
 import cv2
 import numpy as np
 import pytest
 
 from clips import index_of
+from hoi_backend.playable import is_playable
 from hoi_models.video import probe, read_pictures
 
 SEEK_AND_GRAB = """async ([content, times]) => {
@@ -43,7 +45,7 @@ def shown_by(browser, path, times):
 
 def read_at(path, times):
     chosen = dict.fromkeys(times)
-    for picture in read_pictures(path):
+    for picture in takewhile(lambda picture: picture.t <= times[-1], read_pictures(path)):
         chosen |= {time: picture.rgb for time in times if picture.t <= time}
     return list(chosen.values())
 
@@ -70,13 +72,12 @@ def test_awkward_files(browser, awkward, name):
     assert [(index_of(rgb), rgb.shape) for rgb in ours] == [(index_of(rgb), rgb.shape) for rgb in theirs]
 
 
-def test_real_clips(browser, data):
-    compared = 0
+def test_real_clips_play_as_we_read_them_or_get_a_playable_copy(browser, data):
+    times = [0.41, 0.92]
     for path in sorted((data / "clips").iterdir()):
         video = probe(path)
-        if video.duration < 20 and (theirs := shown_by(browser, path, times := [0.41, 0.92])):
-            for ours, shown in zip(read_at(path, times), theirs, strict=True):
-                assert ours.shape == shown.shape, path
-                assert np.abs(cv2.blur(ours, (5, 5)).astype(int) - cv2.blur(shown, (5, 5))).mean() < 6, path
-            compared += 1
-    assert compared >= 10  # Chromium plays neither HEVC nor MPEG-4 part 2
+        theirs = shown_by(browser, path, [video.lead_in + time for time in times])
+        assert theirs or not is_playable(path, video), path
+        for ours, shown in zip(read_at(path, times), theirs or (), strict=bool(theirs)):
+            assert ours.shape == shown.shape, path
+            assert np.abs(cv2.blur(ours, (5, 5)).astype(int) - cv2.blur(shown, (5, 5))).mean() < 6, path

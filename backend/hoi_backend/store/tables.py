@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Index, Text
+from sqlalchemy import JSON, BigInteger, Double, Index, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -15,7 +15,7 @@ class JobState(StrEnum):
 
 
 class Base(DeclarativeBase):
-    type_annotation_map = {str: Text, int: BigInteger, Any: JSON}  # noqa: RUF012
+    type_annotation_map = {str: Text, int: BigInteger, float: Double, Any: JSON}  # noqa: RUF012
 
 
 class Project(Base):

@@ -60,6 +60,9 @@ class Assembler:
             video=self._video,
             times=self._times,
             camera_velocity=self._camera_velocity,
+            motion_grid=(np.array(seen.motion_grids) / self._steps).astype(np.float16),
+            layout_times=self._times[list(seen.layouts)],
+            layouts=np.array(list(seen.layouts.values())),
             frame_times=self._times[list(seen.frame_embeddings)],
             frame_embeddings=np.array(list(seen.frame_embeddings.values())),
             tracks=tuple(tracks),
@@ -95,7 +98,7 @@ class Assembler:
         trail = hand.trail
         known, sightings = zip(*sorted(hand.sightings.items()), strict=True)
         samples = np.arange(trail.first, trail.stop)
-        states = np.array([[*at.box, at.openness, at.rightness_logit] for at in sightings])
+        states = np.array([[*at.box, at.openness, at.rightness_logit, *at.pointing] for at in sightings])
         states = interpolate(samples, np.array(known), states)
         boxes = states[:, :4]
         moves = np.diff(centres(boxes), axis=0, prepend=centres(boxes[:1]) - self._camera[trail.first])
@@ -115,6 +118,7 @@ class Assembler:
             handedness=sigmoid(states[:, 5] * (1 if hand.side == "right" else -1)).astype(np.float32),
             velocity=np.stack([smooth(axis, 3) for axis in velocity.T], axis=1).astype(np.float32),
             openness=states[:, 4].astype(np.float32),
+            pointing=states[:, 6:].astype(np.float32),
             held=held,
             contact=contact,
             pieces=np.empty(0),

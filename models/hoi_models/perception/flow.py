@@ -8,6 +8,7 @@ import numpy as np
 from hoi_models.geometry import Array, box_around, centres, sizes
 
 FLOW_SIDE = 384
+MOTION_GRID = (3, 2)
 _STEPS = np.linspace(-0.32, 0.32, 5)
 _PROBES = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 _MIDDLE = len(_PROBES) // 2
@@ -34,6 +35,12 @@ class Flow:
     @property
     def camera(self) -> Array:
         return np.median(self.field[::8, ::8].reshape(-1, 2), axis=0) / self.scale
+
+    @property
+    def grid(self) -> Array:
+        """Each cell's mean motion across, down and in any direction, in picture widths, less the camera's."""
+        own = (self.field[::4, ::4] - self.camera * self.scale).astype(np.float32) / self.field.shape[1]
+        return cv2.resize(np.dstack([own, np.hypot(*own.T).T]), MOTION_GRID, interpolation=cv2.INTER_AREA).ravel()
 
 
 class FlowMeter:

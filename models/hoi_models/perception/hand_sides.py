@@ -20,6 +20,7 @@ MIN_SAMPLES = 3
 class Sighting:
     box: Array
     grasp: Array
+    pointing: Array
     openness: float
     rightness_logit: float
     embedding: Array | None = None
@@ -69,7 +70,8 @@ def _add(
     hands: dict[tuple[Entity | None, Side], Hand], owner: Entity | None, tracklet: HandTracklet, logits: Array
 ) -> None:
     for index, (pose, logit) in enumerate(zip(tracklet.poses, logits, strict=True), tracklet.first):
-        sighting = Sighting(pose.box, pose.grasp, pose.openness, logit, tracklet.embeddings.get(index), pose.raised)
+        look = tracklet.embeddings.get(index)
+        sighting = Sighting(pose.box, pose.grasp, pose.pointing, pose.openness, logit, look, pose.raised)
         hands[owner, SIDES[bool(logit > 0)]].sightings.setdefault(index, sighting)
 
 
@@ -99,7 +101,7 @@ def _rightness(tracklets: list[HandTracklet], first_person: bool) -> dict[HandTr
         votes = np.array([4 * (pose.rightness - 0.5) * pose.presence for pose in tracklet.poses])
         if first_person:
             # Seen from its owner's eyes, a right hand comes from below and points to the left.
-            pointing = unit(np.array([pose.joints[9] - pose.joints[0] for pose in tracklet.poses]))
+            pointing = np.array([pose.pointing for pose in tracklet.poses])
             votes -= 2 * pointing[:, 0] * np.clip(0.3 - pointing[:, 1], 0, 1)
         logits[tracklet] = (smooth(votes, 21) + votes.mean()) / 2
         for index in range(tracklet.first, tracklet.stop):
@@ -136,5 +138,5 @@ def _fill_from_arms(left: Hand, right: Hand, arms: list[BoxTracklet], probes: Pr
             recently_detected = any(near in arm.hits for near in range(index - 2, index + 3))
             if recently_detected and not any(index in hand for hand in inside) and sizes(box).max() < largest:
                 inward = unit(np.array(size) / 2 - centres(box))
-                sighting = Sighting(box, centres(box) + 0.4 * inward * sizes(box), 0.5, 0.5 * np.sign(lean))
+                sighting = Sighting(box, centres(box) + 0.4 * inward * sizes(box), inward, 0.5, 0.5 * np.sign(lean))
                 (right if lean > 0 else left).sightings.setdefault(index, sighting)

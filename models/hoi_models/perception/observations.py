@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hoi_models.geometry import Array, box_around, centres, sizes
+from hoi_models.geometry import Array, box_around, centres, sizes, unit
 
 FINGERTIPS = [4, 8, 12, 16]
 
@@ -29,6 +29,11 @@ class HandPose:
     def box(self) -> Array:
         bones = np.concatenate([self.joints.min(axis=0), self.joints.max(axis=0)])
         return box_around(centres(bones), sizes(bones) + 0.2 * sizes(bones).max())
+
+    @property
+    def pointing(self) -> Array:
+        """From the wrist to the middle knuckle."""
+        return unit(self.joints[9] - self.joints[0])
 
     @property
     def grasp(self) -> Array:
@@ -76,6 +81,8 @@ class Observations:
     classes: list[str]
     times: list[float] = field(default_factory=list)
     camera_shifts: list[Array] = field(default_factory=list)
+    motion_grids: list[Array] = field(default_factory=list)
+    layouts: dict[int, Array] = field(default_factory=dict)
     frame_embeddings: dict[int, Array] = field(default_factory=dict)
     hands: list[HandTracklet] = field(default_factory=list)
     things: list[BoxTracklet] = field(default_factory=list)

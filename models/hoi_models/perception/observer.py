@@ -16,6 +16,7 @@ from hoi_models.perception.encoder import Encoder
 from hoi_models.perception.flow import FlowMeter
 from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.hand_tracker import HandTracker
+from hoi_models.perception.layout import LayoutEncoder
 from hoi_models.perception.observations import Observations
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
@@ -31,6 +32,7 @@ class Observer:
         self._runtime = Runtime.choose(settings)
         self._hand_nets = HandNets(hand_models)
         self._detector = Detector(settings.detector, self._runtime, settings.detector_size)
+        self._layout = LayoutEncoder(settings.layout_encoder, self._runtime)
         self.encoder = Encoder(settings.encoder, self._runtime, settings.crop_size)
 
     def observe(self, path: Path, on_progress: Callable[[float], None]) -> Observations:
@@ -48,7 +50,9 @@ class Observer:
                 ahead = decoder.submit(next_batch)
                 seen.size = (batch[0][0].rgb.shape[1], batch[0][0].rgb.shape[0])
                 requests: list[tuple[dict[int, Array], int, Array]] = []
-                detected = self._detector.detect([window[-1].rgb for window in batch])
+                latest = {window[-1].index: window[-1].rgb for window in batch}
+                detected = self._detector.detect(list(latest.values()))
+                seen.layouts.update(zip(latest, self._layout.embed(list(latest.values())), strict=True))
                 for window, detections in zip(batch, detected, strict=True):
                     boxes.advance(window, detections)
                     bodies.advance(window, list(boxes.live))
@@ -57,6 +61,7 @@ class Observer:
                     boxes.follow_things_at([hand.poses[-1].box for hand in in_view], detections)
                     seen.times += [sample.t for sample in window[1:] or window]
                     seen.camera_shifts += [sample.from_previous.camera for sample in window[1:] or window]
+                    seen.motion_grids += [sample.from_previous.grid for sample in window[1:] or window]
                     for store, box in wanted_crops(seen, list(boxes.live), in_view):
                         store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
                         requests.append((store, window[-1].index, self.encoder.crop(window[-1].rgb, box)))

@@ -12,6 +12,7 @@ PERCEPTION_VERSION = 1
 class PerceptionSettings(BaseModel):
     detector: str = "facebook/detr-resnet-50"
     encoder: str = "google/siglip2-base-patch16-224"
+    layout_encoder: str = "facebook/dinov2-small"
     hand_models: Path | None = None
     device: str = "auto"
     full_precision: bool = False

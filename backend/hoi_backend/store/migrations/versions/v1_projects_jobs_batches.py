@@ -1,7 +1,7 @@
 """Projects, jobs and batches."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Float, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, Text
 
 revision = "1"
 down_revision = None
@@ -24,10 +24,10 @@ def upgrade() -> None:
         Column("state", Text, nullable=False),
         Column("priority", BigInteger, nullable=False),
         Column("crashes", BigInteger, nullable=False),
-        Column("progress", Float, nullable=False),
-        Column("queued_at", Float, nullable=False),
-        Column("touched_at", Float, nullable=False),
-        Column("deliver_at", Float),
+        Column("progress", Double, nullable=False),
+        Column("queued_at", Double, nullable=False),
+        Column("touched_at", Double, nullable=False),
+        Column("deliver_at", Double),
         Column("video_hash", Text),
         Column("cause", Text),
         Column("message", Text),

@@ -1,0 +1,51 @@
+"""The real server, queue and worker in one process. Only perception and Label Studio's API are stand-ins."""
+
+import synthetic
+from hoi_backend.jobs.worker import Worker
+from hoi_backend.server import create_app
+from hoi_backend.settings import Settings
+from hoi_backend.store.cache import Cache
+from hoi_backend.workspace import Workspace
+from hoi_models.errors import VideoError
+from hoi_models.lexicon import embed_prompts, lexicon_prompts
+from simulated_editor import CONFIG
+
+PROJECT = "1.1700000000"
+
+
+class FakeAnalyst:
+    """A video's content is its address. `videos` gives the evidence of some; the others share a default."""
+
+    def __init__(self, settings):
+        self.cache, self.analysed, self.videos, self.meanwhile = Cache(settings), [], {}, lambda: None
+
+    def analyse(self, path, on_progress):
+        if path.name == "broken.mp4":
+            raise VideoError("broken.mp4 is not a video file", "not_a_video")
+        self.meanwhile()
+        on_progress(0.5)
+        self.analysed.append(path.name)
+        self.cache.put_evidence(path.name, evidence := self.videos.get(path.name) or synthetic.evidence())
+        return path.name, evidence
+
+    def lexicon(self, ontology):
+        self.cache.put_words(prompts := lexicon_prompts(ontology), embed_prompts(prompts, synthetic.embed_texts))
+
+
+class FakeBackend:
+    def __init__(self, home, **settings):
+        self.settings = Settings(**{"home": home, "predict_wait": 0} | settings)
+        self.http, self.workspace = create_app(self.settings).test_client(), Workspace(self.settings)
+        self.analyst = FakeAnalyst(self.settings)
+        self.worker = Worker(self.workspace, self.analyst)
+
+    def predict(self, *tasks, context=None, config=CONFIG):
+        body = {"tasks": tasks, "project": PROJECT, "label_config": config, "params": {"context": context}}
+        return self.http.post("/predict", json=body).json["results"]
+
+    def job(self, task_id):
+        return self.workspace.queue.jobs(PROJECT, [task_id])[task_id]
+
+
+def task(number, name=None, **content):
+    return {"id": number, "data": {"video": f"/data/upload/1/{name or number}.mp4", "fps": 30}} | content
