@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from hoi_backend.learning.scene_lessons import vocabulary_of
 from hoi_models.geometry import Array, areas, boxes_at, gap_between, iou, share_inside
 from hoi_models.metrics.events import Tally, tally_spans
 from hoi_models.metrics.tracks import identity_switches, matched_tracks
 from hoi_models.ontology import Ontology
 from hoi_models.scene import HAND, OBJECT, Event, Scene
 from hoi_models.video import probe
-from public_data import gtea_scenes, json_lines, vocabulary_of
+from public_data import DEVELOPMENT, gtea_scenes, json_lines
 
 Predict = Callable[[Path, Ontology, Scene], Scene]
-# Settings were chosen while looking at these; the other videos were only scored.
-DEVELOPMENT = {"2", "862", "3201", "13201", "44862", "77005", "151201", "S2_Cheese_C1", "S2_Tea_C1"}
 PARTS = ("development", "held out")
 
 

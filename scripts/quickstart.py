@@ -49,7 +49,7 @@ def main(
     }
     with ExitStack() as services:
         print(
-            "Starting the backend and Label Studio. The first run takes a few minutes and downloads 1.7 GB of models."
+            "Starting the backend and Label Studio. The first run takes a few minutes and downloads 1.8 GB of models."
         )
         backend_url = services.enter_context(backend(FOLDER, free_port(9090), **variables))
         client = Client(services.enter_context(label_studio(FOLDER, port, login)), login.token)

@@ -1,7 +1,10 @@
 """The real server, queue and worker in one process. Only perception and Label Studio's API are stand-ins."""
 
+from itertools import count
+
 import synthetic
 from hoi_backend.jobs.worker import Worker
+from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.server import create_app
 from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
@@ -49,3 +52,30 @@ class FakeBackend:
 
 def task(number, name=None, **content):
     return {"id": number, "data": {"video": f"/data/upload/1/{name or number}.mp4", "fps": 30}} | content
+
+
+class FakeStudio:
+    """The part of the client that the learning loop uses."""
+
+    def __init__(self, config):
+        self.config, self.tasks, self.stamps, self.fetched, self.replaced, self.drafts = config, {}, {}, [], {}, set()
+        self._clock = count(1000)
+
+    def annotate(self, number, *annotations):
+        self.tasks[number], self.stamps[number] = task(number, annotations=annotations), str(next(self._clock))
+
+    def project(self, project_id):
+        return PROJECT, self.config
+
+    def annotated_stamps(self, project_id, limit):
+        return {number: stamp for number, stamp in self.stamps.items() if self.tasks[number]["annotations"]}
+
+    def tasks_by_id(self, project_id, numbers):
+        self.fetched += numbers
+        return [Task(**self.tasks[number]) for number in numbers]
+
+    def is_started(self, number):
+        return number in self.drafts or number in self.tasks
+
+    def replace_prediction(self, number, prediction):
+        self.replaced[number] = prediction

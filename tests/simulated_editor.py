@@ -151,3 +151,15 @@ class Session:
         reply = self.request(region_id)
         self.editor.apply(reply, stamp=selected or region_id)
         return {result["id"] for result in reply}
+
+
+def drawn_annotation(events, rate=30):
+    """What an annotator leaves who draws these events from nothing."""
+    editor = Editor([], rate)
+    for event in events:
+        drawn = editor.draw("Event", round(event["start"] * rate) + 1, round(event["end"] * rate))
+        for name in ("verb", "noun"):
+            editor.set(drawn, name, event[name])
+        editor.set(drawn, "hand", event["hand"].title())
+        editor.set(drawn, "onset", round(event["onset"] * rate) + 1)
+    return editor.save()

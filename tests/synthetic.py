@@ -1,5 +1,6 @@
 """Evidence made by hand, in which the right answers are known and no model is needed."""
 
+import random
 import zlib
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from hoi_models.context import Context
 from hoi_models.evidence import Evidence, HandSignal, ObservedTrack
 from hoi_models.geometry import unit
+from hoi_models.learning.lessons import Lesson
 from hoi_models.lexicon import Lexicon, embed_prompts, lexicon_prompts
 from hoi_models.ontology import Ontology, Predicate, Verb
 from hoi_models.scene import Keyframe
+from hoi_models.scene_file import scene_from_json
 from hoi_models.video import VideoInfo
 
 RATE = 10
@@ -31,7 +34,7 @@ ONTOLOGY = Ontology(
 
 
 def direction(word):
-    return unit(np.random.default_rng(zlib.crc32(word.encode())).normal(size=DIMENSIONS)).astype(np.float32)
+    return np.float32(np.arange(DIMENSIONS) == zlib.crc32(word.encode()) % DIMENSIONS)
 
 
 def embed_texts(texts):
@@ -110,3 +113,33 @@ def evidence(rounds=2, fps=30.0):
 
 def context(rounds=2, ontology=ONTOLOGY, seen=None):
     return Context(seen or evidence(rounds), ontology, Lexicon(**embed_prompts(lexicon_prompts(ontology), embed_texts)))
+
+
+# A team whose words the cold start gets wrong: it calls each thing by the next noun, and has its own verbs.
+HABITS = Ontology(tuple(map(Verb, ("fetch it", "work", "drop it", "wave"))), (*NOUNS, "spoon"))
+
+
+def habitual_events(rounds=3, verbs=("drop it", "work", "fetch it")):
+    """Spans that are shorter than the cold start's, each with its onset where the hand is slowest."""
+    return [
+        {
+            "hand": ("right", "left")[turn % 2],
+            "start": 8 * turn + 2 * step + 1.4,
+            "onset": 8 * turn + 2 * step + 2.0,
+            "end": 8 * turn + 2 * step + 2.8,
+            "verb": verb,
+            "noun": NOUNS[(turn + 1) % 3],
+        }
+        for turn in range(rounds)
+        for step, verb in enumerate(verbs)
+    ]
+
+
+def careless_events(seed):
+    choose = random.Random(seed).choice
+    return [e | {"verb": choose(HABITS.verbs).name, "noun": choose(HABITS.nouns)} for e in habitual_events()]
+
+
+def lesson(name, events=None, ontology=HABITS):
+    scene = scene_from_json({"events": habitual_events() if events is None else events, "labelled": [[0, 24]]})
+    return Lesson(name, context(3, ontology), scene)

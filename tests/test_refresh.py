@@ -198,7 +198,7 @@ def test_submitting_locks_but_is_not_a_review(session, editor):
 
 
 def test_another_annotators_submission_locks_nothing(session, editor):
-    editor.set("e5", "verb", "hold")
+    editor.set("e5", "verb", "wave")
     session.submit()
     session.editor = second = Editor(session.task["predictions"][0]["result"])
     second.set("e1", "noun", "jar")

@@ -8,16 +8,18 @@ from hoi_backend.settings import Settings
 from hoi_models.complete import complete
 from hoi_models.context import Context
 from hoi_models.errors import SceneError
+from hoi_models.events.model import EventModel
 from hoi_models.ontology import Ontology
 from hoi_models.scene import Scene
 
 
 class Predictor:
-    def __init__(self, settings: Settings) -> None:
-        self._analyst = Analyst(settings)
+    def __init__(self, settings: Settings, model: EventModel | None = None) -> None:
+        self._analyst, self._model = Analyst(settings), model
 
     def context(self, path: Path, ontology: Ontology, on_progress: OnProgress = lambda share: None) -> Context:
-        return Context(self._analyst.analyse(path, on_progress)[1], ontology, self._analyst.lexicon(ontology))
+        evidence = self._analyst.analyse(path, on_progress)[1]
+        return Context(evidence, ontology, self._analyst.lexicon(ontology), self._model)
 
     def predict(self, path: Path, ontology: Ontology, partial: Scene) -> Scene:
         return complete_file(self.context(path, ontology), path, partial)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from werkzeug.exceptions import HTTPException, Unauthorized, UnsupportedMediaType
 
-from hoi_backend.labelstudio.protocol import MODEL_VERSION, PredictRequest, SetupRequest
+from hoi_backend.labelstudio.protocol import MODEL_VERSION, PredictRequest, SetupRequest, WebhookRequest
 from hoi_backend.service import Service
 from hoi_backend.settings import Settings
 from hoi_backend.workspace import Workspace
@@ -51,7 +51,7 @@ def create_app(settings: Settings) -> Flask:
 
     @app.post("/webhook")
     def webhook() -> Response:
-        """Saving an annotation waits for this answer. Anyone may have sent the body, so it is never trusted."""
+        service.notice(_body(WebhookRequest))
         return _json({"status": "ok"})
 
     @app.route("/versions", methods=["GET", "POST"])

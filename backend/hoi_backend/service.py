@@ -7,7 +7,7 @@ import time
 from hoi_backend.errors import named_failure
 from hoi_backend.labelstudio.config import EditorConfig, parse_config
 from hoi_backend.labelstudio.editing import Prediction, as_prediction
-from hoi_backend.labelstudio.protocol import PredictRequest, Result, SetupRequest, Task
+from hoi_backend.labelstudio.protocol import PredictRequest, Result, SetupRequest, Task, WebhookRequest
 from hoi_backend.labelstudio.regions import split_regions
 from hoi_backend.labelstudio.writing import with_notice
 from hoi_backend.store.queue import Priority
@@ -23,6 +23,8 @@ HANDOVER_SECONDS = 2.0
 MIN_DRAFTING_SECONDS = 5.0
 # The longer a refresh takes, the likelier that it would overwrite an edit made meanwhile.
 MAX_REFRESH_SECONDS = 3.0
+COALESCE_SECONDS = 5.0
+LEARNING_ACTIONS = ("ANNOTATION", "TASKS_DELETED", "PROJECT_UPDATED", "START_TRAINING")
 
 
 class Service:
@@ -36,6 +38,12 @@ class Service:
         self._workspace.projects.remember(
             request.project, label_config=request.label_config, hostname=request.hostname, token=token
         )
+
+    def notice(self, request: WebhookRequest) -> None:
+        """Anyone may have sent it, so it only brings forward a look at Label Studio itself."""
+        if request.project and request.action.startswith(LEARNING_ACTIONS):
+            delay = 0 if request.action == "START_TRAINING" else COALESCE_SECONDS
+            self._workspace.projects.learn_by(request.project.id, time.time() + delay)
 
     def predict(self, request: PredictRequest) -> list[Prediction | list[Prediction]]:
         """One entry a task. Label Studio stores an empty prediction for good, so one not ready is an empty list."""
@@ -85,8 +93,9 @@ class Service:
             log.exception("project %s, task %s: no prediction", job.project, task.id)
             self._queue.fail(job, named_failure(error))
             return {}
-        if job.deliver_at is not None or job.state == JobState.FAILED:
-            self._queue.change(job, deliver_at=None, state=JobState.DONE, cause=None, message=None)
+        self._queue.change(
+            job, deliver_at=None, state=JobState.DONE, cause=None, message=None, revision=editor.revision
+        )
         return prediction
 
     def _refresh(self, request: PredictRequest, config: EditorConfig, task: Task, context: list[Result]) -> Prediction:

@@ -25,6 +25,7 @@ class Settings(BaseSettings, PerceptionSettings):
     media_hosts: Annotated[list[str], NoDecode] = []
     max_video_bytes: int = Field(20 * 10**9, gt=0)
     predict_wait: float = Field(45.0, ge=0)
+    learn_every: float = Field(120.0, ge=1)
     stall_seconds: float = Field(300.0, gt=0)
 
     @field_validator("home", "hand_models")

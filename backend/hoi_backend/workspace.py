@@ -12,8 +12,10 @@ from hoi_backend.store.cache import Cache
 from hoi_backend.store.database import Database
 from hoi_backend.store.projects import Projects, StoredBatches
 from hoi_backend.store.queue import Queue
+from hoi_backend.store.revisions import Revisions
 from hoi_backend.store.tables import Job
 from hoi_models.context import Context
+from hoi_models.events.model import EventModel
 from hoi_models.lexicon import Lexicon, lexicon_prompts
 
 CONTEXTS_IN_MEMORY = 32
@@ -30,28 +32,31 @@ class Workspace:
         self.settings = settings
         self.database = Database(settings)
         self.queue, self.projects, self.cache = Queue(self.database), Projects(self.database), Cache(settings)
-        self._contexts: OrderedDict[tuple[str, EditorConfig], Context] = OrderedDict()
+        self.revisions = Revisions(settings, self.database)
+        self._contexts: OrderedDict[tuple[str, EditorConfig, EventModel | None], Context] = OrderedDict()
         self._lock = threading.Lock()
 
     def editor(self, config: EditorConfig, task: Task, job: Job | None) -> TaskEditor | None:
         """None until the worker has analysed the task's video and embedded the config's words."""
         if job is None or not job.video_hash or job.source != video_source(config, task):
             return None
-        if (context := self._context(job.video_hash, config)) is None:
+        revision = self.revisions.number(job.project)
+        model = self.revisions.serving(job.project, revision, config.ontology)
+        if (context := self._context(job.video_hash, config, model)) is None:
             return None
         grid = FrameGrid(editor_rate(config.frame_rate, task.data), context.evidence.video)
-        return TaskEditor(config, grid, context, StoredBatches(self.database, job.project), task)
+        return TaskEditor(config, grid, context, StoredBatches(self.database, job.project, job.task_id), task, revision)
 
-    def _context(self, video_hash: str, config: EditorConfig) -> Context | None:
+    def _context(self, video_hash: str, config: EditorConfig, model: EventModel | None) -> Context | None:
         with self._lock:
-            context = self._contexts.pop((video_hash, config), None)
+            context = self._contexts.pop((video_hash, config, model), None)
         if context is None:
             words = self.cache.words(lexicon_prompts(config.ontology))
             if words is None or (evidence := self.cache.evidence(video_hash)) is None:
                 return None
-            context = Context(evidence, config.ontology, Lexicon(**words))
+            context = Context(evidence, config.ontology, Lexicon(**words), model)
         with self._lock:
-            self._contexts[video_hash, config] = context
+            self._contexts[video_hash, config, model] = context
             if len(self._contexts) > CONTEXTS_IN_MEMORY:
                 self._contexts.popitem(last=False)
         return context

@@ -1,10 +1,14 @@
 """Everything that the light drafting step reads besides the scene."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
+from hoi_models.events.model import EventModel
+from hoi_models.events.signals import settled_share
 from hoi_models.evidence import Evidence, HandSignal
 from hoi_models.geometry import Array, unit
 from hoi_models.lexicon import LOGIT_SCALE, Lexicon
@@ -16,6 +20,8 @@ from hoi_models.wording import key
 SETTING_CROPS = 60
 MAX_SETTING_SHARE = 0.4
 DETECTOR_LOGIT = 3.0
+MAX_REMEMBERED = 20_000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,19 @@ class Context:
     evidence: Evidence
     ontology: Ontology
     lexicon: Lexicon
+    model: EventModel | None = None  # already fitted to the ontology
+    memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def event_model(self) -> EventModel:
+        return self.model or EventModel.untrained(self.ontology)
+
+    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+        if (known := self.memory.get(name, self)) is self:
+            if len(self.memory) > MAX_REMEMBERED:
+                self.memory.clear()
+            known = self.memory[name] = compute()
+        return known
 
     def look(self, hand: HandSignal | None, span: Span) -> Array:
         """The mean embedding at the hand during `span`, or of the whole picture when there is no crop of it."""
@@ -38,19 +57,19 @@ class Context:
 
     def logits(self, look: Array, words: Array) -> Array:
         """Image-text match, less the pull that the video's setting has on each word."""
-        return LOGIT_SCALE * (words @ (look - self._setting))
+        return LOGIT_SCALE * (words @ (look - MAX_SETTING_SHARE * self.usual_look))
 
     @cached_property
-    def _setting(self) -> Array:
+    def usual_look(self) -> Array:
         crops = [hand.crop_embeddings for hand in self.evidence.hands if len(hand.crop_times)]
         if not crops:
             return np.zeros(self.evidence.frame_embeddings.shape[1], np.float32)
-        count = sum(map(len, crops))
-        return (
-            unit(np.concatenate(crops).sum(axis=0, dtype=np.float32))
-            * MAX_SETTING_SHARE
-            * min(count / SETTING_CROPS, 1)
-        )
+        every = np.concatenate(crops)
+        return unit(every.sum(axis=0, dtype=np.float32)) * min(len(every) / SETTING_CROPS, 1)
+
+    @cached_property
+    def usual_layout(self) -> Array:
+        return settled_share(self.evidence.layout_times) * self.evidence.layouts.mean(axis=0, dtype=np.float32)
 
     @cached_property
     def detector_names(self) -> dict[str, int]:

@@ -13,6 +13,7 @@ from hoi_models.scene import Keyframe, Side, Span
 from hoi_models.video import VideoInfo
 
 EVIDENCE_FORMAT = 1
+MOTION_GRID = (3, 2)  # cells across and down
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,10 @@ class Evidence:
     @property
     def rate(self) -> float:
         return len(self.times) / self.video.duration
+
+    @property
+    def has_pixels(self) -> bool:
+        return bool(len(self.layouts))
 
     def samples(self, span: Span) -> slice:
         """The samples inside `span`; the nearest one when it falls between two."""

@@ -48,3 +48,8 @@ class Lexicon:
     predicates: Array
     colours: Array
     anything: Array
+
+    @classmethod
+    def blank(cls, ontology: Ontology) -> "Lexicon":
+        """For evidence without pixels, where no word matches better than another."""
+        return cls(**embed_prompts(lexicon_prompts(ontology), lambda texts: np.zeros((len(texts), 1))))

@@ -75,11 +75,11 @@ def read_ontology(path: Path) -> Ontology:
 
 def _ontology(file: _OntologyFile) -> Ontology:
     paired = [noun for entry in file.verbs.values() for noun in entry.nouns or ()]
-    nouns = _spellings(noun for noun in [*file.nouns, *paired] if key(noun) != NO_OBJECT)
+    nouns = first_spellings(noun for noun in [*file.nouns, *paired] if key(noun) != NO_OBJECT)
     if len(nouns) > MAX_LABELS:
         raise OntologyError(f"it has over {MAX_LABELS} nouns")
     verbs = []
-    for name in _spellings(file.verbs).values():
+    for name in first_spellings(file.verbs).values():
         entry = file.verbs[name]
         listed = [] if entry.object == "none" else entry.nouns
         allowed = None if listed is None else frozenset(nouns[key(noun)] for noun in listed if key(noun) in nouns)
@@ -88,11 +88,11 @@ def _ontology(file: _OntologyFile) -> Ontology:
     predicates: tuple[Predicate, ...] = DEFAULT_PREDICATES
     if file.predicates is not None:
         predicates = tuple(Predicate(name, entry.cue) for name, entry in file.predicates.items())
-    categories = [name for spelled, name in _spellings(file.categories).items() if spelled not in nouns]
+    categories = [name for spelled, name in first_spellings(file.categories).items() if spelled not in nouns]
     return Ontology(tuple(verbs), tuple(nouns.values()), predicates, tuple(categories))
 
 
-def _spellings(labels: Iterable[str]) -> dict[str, str]:
+def first_spellings(labels: Iterable[str]) -> dict[str, str]:
     """The first spelling of each label, in order."""
     first: dict[str, str] = {}
     for label in labels:
@@ -102,7 +102,7 @@ def _spellings(labels: Iterable[str]) -> dict[str, str]:
 
 def _table_content(text: str) -> dict[str, Any]:
     pairs = list(_pairs(*_header_and_rows(text)))
-    spelled = _spellings(verb for _, verb, _, _ in pairs)
+    spelled = first_spellings(verb for _, verb, _, _ in pairs)
     allowed: dict[str, list[str]] = {verb: [] for verb in spelled.values()}
     said: dict[tuple[str, str], bool] = {}
     for line, verb, noun, is_allowed in pairs:
@@ -112,7 +112,7 @@ def _table_content(text: str) -> dict[str, Any]:
             allowed[spelled[key(verb)]].append(noun)
     return {
         "verbs": {verb: {"nouns": list(dict.fromkeys(nouns))} for verb, nouns in allowed.items()},
-        "nouns": list(_spellings(noun for _, _, noun, _ in pairs).values()),
+        "nouns": list(first_spellings(noun for _, _, noun, _ in pairs).values()),
     }
 
 

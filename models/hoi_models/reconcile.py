@@ -69,7 +69,9 @@ def reconcile_timed(
     theirs = np.where(np.isnan(theirs), mine, theirs)
     overlap = np.minimum(mine[..., 1], theirs[..., 1]) - np.maximum(mine[..., 0], theirs[..., 0])
     lengths = np.stack(np.broadcast_arrays(mine[..., 1] - mine[..., 0], theirs[..., 1] - theirs[..., 0]))
-    likeness = np.where((overlap > 0) & (overlap > 0.5 * lengths.min(axis=0)), overlap / lengths.max(axis=0), 0)
+    likeness = np.where(
+        (overlap > 0) & (overlap > 0.5 * lengths.min(axis=0)), overlap / (lengths.max(axis=0) + 1e-9), 0
+    )
     for row, column in zip(*np.nonzero(likeness), strict=True):
         for key in keys:
             known, proposed = getattr(existing[column], key), getattr(proposals[row], key)

@@ -197,6 +197,7 @@ class Scene:
     duration: float = 0.0
     width: int = 0
     height: int = 0
+    fps: float = 0.0  # only for figures in frames; 0 when unknown
     tracks: tuple[Track, ...] = ()
     events: tuple[Event, ...] = ()
     relations: tuple[Relation, ...] = ()

@@ -25,6 +25,7 @@ from hoi_models.scene import (
 SCENE_FORMAT = 1
 MAX_FILE_BYTES = 200_000_000
 MAX_ITEMS = 20_000
+VIDEO_KEYS = ("video", "duration", "width", "height", "fps")
 
 Seconds = Annotated[float, pydantic.Field(ge=0)]
 Text = Annotated[str, StringConstraints(min_length=1, pattern=r"\S")]
@@ -120,6 +121,7 @@ class _SceneFile(_Lists):
     duration: Seconds = 0.0
     width: int = 0
     height: int = 0
+    fps: float = pydantic.Field(0.0, ge=0)
     labelled: tuple[tuple[Seconds, Seconds], ...] = ()
     deleted: _Lists = _Lists()
 
@@ -149,16 +151,14 @@ def scene_from_json(content: Any) -> Scene:
                     raise SceneError(f"two {kind}s have the id {item_id!r}")
                 item = item_type(id=item_id, origin=entry.origin, standing=standing, flags=entry.flags)
                 items[kind, item_id] = item.with_fields(_fields(entry, item_type))
-    scene = Scene(
-        video=file.video, duration=file.duration, width=file.width, height=file.height, labelled=file.labelled
-    )
+    scene = Scene(**{name: getattr(file, name) for name in (*VIDEO_KEYS, "labelled")})
     return scene.with_items(list(items.values()))
 
 
 def scene_to_json(scene: Scene) -> dict[str, Any]:
     """Withdrawn proposals are left out. Deleted ones stand apart, so that they are not proposed again."""
-    content = {"version": SCENE_FORMAT, "video": scene.video, "duration": scene.duration}
-    content |= {"width": scene.width, "height": scene.height, **_lists(scene, Standing.ACTIVE)}
+    content = {"version": SCENE_FORMAT} | {name: getattr(scene, name) for name in VIDEO_KEYS}
+    content |= _lists(scene, Standing.ACTIVE)
     deleted = {name: entries for name, entries in _lists(scene, Standing.DELETED).items() if entries}
     extras = {"deleted": deleted, "labelled": [list(span) for span in scene.labelled]}
     return content | {name: extra for name, extra in extras.items() if extra}

@@ -46,7 +46,7 @@ def test_a_whole_session_on_a_real_video_changes_no_lock(stack, editor, cup):
     editor.drag_start(event, 3)
     editor.delete(caption)
     editor.deselect()
-    x0, y0, x1, y1 = editor.box_on_screen("O1")
+    x0, y0, _, y1 = editor.box_on_screen("O1")
     editor.drag((x0 + 15, (y0 + y1) / 2), (x0 - 25, (y0 + y1) / 2))
     drawn = editor.draw_span("3", 20)
     edited = editor.state()

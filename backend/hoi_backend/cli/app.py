@@ -2,7 +2,7 @@
 
 import typer
 
-from hoi_backend.cli import predict, projects, serving
+from hoi_backend.cli import learning, predict, projects, serving
 
 app = typer.Typer(
     help="Draft who does what to which object, and when, in video.",
@@ -19,6 +19,9 @@ for command in (
     serving.preannotate,
     serving.status,
     predict.predict,
+    learning.train,
+    learning.evaluate,
+    learning.rollback,
 ):
     app.command()(command)
 

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hoi_backend.cli.common import OntologyOption, VideosArgument, progress_bar, report_failure, video_files
+from hoi_backend.cli.common import (
+    ModelOption,
+    VideosArgument,
+    progress_bar,
+    read_model,
+    report_failure,
+    video_files,
+    write_whole,
+)
 
 if TYPE_CHECKING:
     from hoi_models.context import Context
@@ -24,7 +32,10 @@ class Format(StrEnum):
 def predict(
     videos: VideosArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for <video stem>.json.", file_okay=False)],
-    ontology: OntologyOption = "everyday",
+    ontology: Annotated[
+        str | None, typer.Option(help="A preset, YAML or CSV. By default the model's, or else everyday.")
+    ] = None,
+    model: ModelOption = None,
     scenes: Annotated[
         Path | None, typer.Option(help="A folder of partial scenes to complete.", exists=True, file_okay=False)
     ] = None,
@@ -41,7 +52,9 @@ def predict(
     from hoi_models.scene import Scene
     from hoi_models.scene_file import read_scene, scene_to_json
 
-    files, vocabulary, predictor = video_files(videos), load_ontology(ontology), Predictor(load_settings())
+    files, settings, trained = video_files(videos), load_settings(), read_model(model)
+    vocabulary = trained.events.ontology if trained and not ontology else load_ontology(ontology or "everyday")
+    predictor = Predictor(settings, trained.serving(vocabulary, settings.encoders) if trained else None)
     if clashes := [stem for stem, count in Counter(path.stem.casefold() for path in files).items() if count > 1]:
         raise typer.BadParameter(f"several videos are named {clashes[0]!r} and would share one output file")
     if scenes and output_format is not Format.SCENE and scenes.resolve() == output.resolve():
@@ -62,7 +75,8 @@ def predict(
                 given = read_scene(partials[name.casefold()]) if name.casefold() in partials else Scene()
                 context = predictor.context(path, vocabulary, partial(show, done))
                 scene = complete_file(context, path, given)
-                _write(output / name, scene_to_json(scene) if output_format is Format.SCENE else _task(context, scene))
+                content = scene_to_json(scene) if output_format is Format.SCENE else _task(context, scene)
+                write_whole(output / name, json.dumps(content, ensure_ascii=False, indent=1).encode())
             except ModelError:
                 raise
             except (HoiError, OSError) as error:
@@ -86,10 +100,3 @@ def _task(context: "Context", scene: "Scene") -> dict[str, Any]:
         "data": {"video": scene.video, "fps": grid.rate},
         "predictions": [as_prediction(results, scene_score(scene))],
     }
-
-
-def _write(path: Path, content: dict[str, Any]) -> None:
-    """Through a second file, since the output may be the partial scene itself."""
-    draft = path.with_name(f".{path.name}.partial")
-    draft.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
-    draft.replace(path)

@@ -66,19 +66,19 @@ def preannotate(project: ProjectOption, url: UrlOption = None, api_key: ApiKeyOp
 
 
 def status(project: Annotated[int | None, typer.Option(help="Only this project.")] = None) -> None:
-    """Show how many tasks are queued, running, done and failed, and why they failed."""
+    """Show how many tasks are queued, running, done and failed, why they failed, and what was learned."""
     from rich.console import Console
     from rich.table import Table
 
     from hoi_backend.labelstudio.protocol import project_id
     from hoi_backend.settings import load_settings
-    from hoi_backend.store.database import Database
-    from hoi_backend.store.queue import Queue
     from hoi_backend.store.tables import JobState
     from hoi_backend.supervisor import is_serving
+    from hoi_backend.workspace import Workspace
 
     settings = load_settings()
-    queue = Queue(Database(settings))
+    workspace = Workspace(settings)
+    queue = workspace.queue
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for key, state, count in queue.counts(project):
         counts[key][state] = count
@@ -87,5 +87,9 @@ def status(project: Annotated[int | None, typer.Option(help="Only this project."
         table.add_row(str(project_id(key)), *(str(by_state[state]) for state in JobState))
     typer.echo(f"The backend is {'running' if is_serving(settings) else 'not running'} on {settings.home}")
     Console().print(table)
+    for known in workspace.projects.with_id(project):
+        typer.echo(f"project {project_id(known.key)} serves revision {known.revision}. {known.learning_note or ''}")
+        for revision in workspace.revisions.history(known.key) if project else ():
+            typer.echo(f"  revision {revision.number}, {time.ctime(revision.made_at)}: {revision.summary}")
     for job in queue.troubled(MAX_FAILURES_LISTED, project):
         typer.echo(f"project {project_id(job.project)}, task {job.task_id}: {job.cause}: {job.message}")

@@ -1,4 +1,4 @@
-"""Posting the predictions that were not ready while Label Studio waited."""
+"""Posting the predictions that were not ready while Label Studio waited, and renewing those of older revisions."""
 
 import logging
 import time
@@ -7,11 +7,15 @@ from hoi_backend.errors import LabelStudioError, SettingsError, named_failure
 from hoi_backend.jobs.connection import client_for
 from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.protocol import Task
+from hoi_backend.store.projects import StoredBatches
+from hoi_backend.store.queue import Priority
 from hoi_backend.store.tables import Job, JobState
 from hoi_backend.workspace import Workspace, video_source
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 15.0
+RENEWAL_SECONDS = 0.5  # between two renewals, which bounds the load on Label Studio
+OPEN_EDITOR_SECONDS = 3600.0
 WORTH_RETRYING = ("label_studio_unreachable", "label_studio_error", "unauthorised")
 
 
@@ -40,9 +44,39 @@ def _deliver(workspace: Workspace, job: Job) -> None:
     config, task = parse_config(project.label_config), Task.model_validate(job.task)
     if editor := workspace.editor(config, task, job):
         client.add_prediction_once(job.task_id, editor.predict())
-        workspace.queue.change(job, deliver_at=None, cause=None, message=None)
+        workspace.queue.change(job, deliver_at=None, cause=None, message=None, revision=editor.revision)
     else:  # the config changed since the analysis
         source = video_source(config, task)
         workspace.queue.change(
             job, state=JobState.QUEUED, source=source, video_hash=job.video_hash if source == job.source else None
         )
+
+
+def renew_outdated(workspace: Workspace) -> float:
+    """Replace one unstarted task's prediction in place. Returns how long to wait before the next."""
+    if (job := workspace.queue.outdated()) is None:
+        return RENEWAL_SECONDS
+    revision = None
+    try:
+        project = workspace.projects.get(job.project)
+        client = project and client_for(workspace.settings, project)
+        if project and client and not client.is_started(job.task_id):
+            config, task = parse_config(project.label_config), Task(id=job.task_id, data=job.task["data"])
+            if (editor := workspace.editor(config, task, job)) is None:
+                # Its evidence or the config's words must be made first. It is outdated again when that is done.
+                workspace.queue.submit(job.project, [(task, video_source(config, task))], Priority.BULK, None)
+                return RENEWAL_SECONDS
+            client.replace_prediction(job.task_id, editor.predict())
+            StoredBatches(workspace.database, job.project, job.task_id).forget_superseded(
+                time.time() - OPEN_EDITOR_SECONDS
+            )
+            revision = editor.revision
+    except Exception as error:
+        named = named_failure(error)
+        log.warning(
+            "project %s, task %s: not renewed: %s", job.project, job.task_id, named, exc_info=named is not error
+        )
+        if named.cause in WORTH_RETRYING:
+            return RETRY_SECONDS
+    workspace.queue.change(job, revision=revision)
+    return RENEWAL_SECONDS

@@ -7,17 +7,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from hoi_backend.analyst import Analyst
 from hoi_backend.errors import MediaError, named_failure
 from hoi_backend.jobs.connection import client_for
-from hoi_backend.jobs.courier import deliver_owed
+from hoi_backend.jobs.courier import deliver_owed, renew_outdated
 from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.media import MediaFetcher
+from hoi_backend.learning.loop import Learner
 from hoi_backend.processes import start_logging, stop_with_parent
 from hoi_backend.settings import Settings
+from hoi_backend.store.queue import Priority
 from hoi_backend.store.tables import Job, JobState, Project
 from hoi_backend.workspace import Workspace
 from hoi_models.errors import HoiError
@@ -32,10 +35,16 @@ class Worker:
         self._downloads = workspace.settings.home / "downloads"
         shutil.rmtree(self._downloads, ignore_errors=True)  # left by a worker that was killed
         self._downloads.mkdir()
+        self._learner = Learner(workspace, partial(self.work, Priority.BULK), partial(self.work, Priority.LEARNING))
 
     def work(self, more_urgent_than: int | None = None) -> None:
-        """Run jobs until none is left."""
-        while job := self._queue.claim(more_urgent_than):
+        """Run jobs until none is left. Learning takes its turn after open editors and before bulk work."""
+        while True:
+            if more_urgent_than is None:
+                self.work(Priority.LEARNING)
+                self._learner.learn_due()
+            if (job := self._queue.claim(more_urgent_than)) is None:
+                return
             started = time.monotonic()
             try:
                 self._queue.change(job, video_hash=self._prepare(job), state=JobState.DONE, progress=1.0)
@@ -60,7 +69,7 @@ class Worker:
         config = parse_config(project.label_config)
         if not job.source:
             raise MediaError(f"the task's data has no video at {config.video_value}", "no_video_in_task")
-        is_cached = job.video_hash and self._analyst.cache.evidence(job.video_hash)
+        is_cached = job.video_hash and self._analyst.cache.restore(job.project, job.video_hash)
         video_hash = job.video_hash if job.video_hash and is_cached else self._analyse(job, project)
         self._analyst.lexicon(config.ontology)
         return video_hash
@@ -84,14 +93,14 @@ def _file_name(source: str) -> str:
     return re.sub(r"[^\w.\- ]", "_", unquote(path).rpartition("/")[2])[-60:].strip(".") or "video"
 
 
-def _repeat(step: Callable[[], None]) -> None:
+def _repeat(step: Callable[[], float | None]) -> None:
+    """A step may say how long to wait before the next."""
     while True:
         try:
-            step()
+            time.sleep(step() or IDLE_SECONDS)
         except Exception:
             log.exception("the worker cannot use its database")
             time.sleep(5)
-        time.sleep(IDLE_SECONDS)
 
 
 def main() -> None:
@@ -99,10 +108,11 @@ def main() -> None:
     stop_with_parent()
     workspace = Workspace(Settings())
     analyst = Analyst(workspace.settings)
-    threading.Thread(target=_repeat, args=[lambda: deliver_owed(workspace)], daemon=True).start()
+    for errand in (deliver_owed, renew_outdated):
+        threading.Thread(target=_repeat, args=[partial(errand, workspace)], daemon=True).start()
     try:
         # Before any job is claimed, so that a slow download is not taken for a stalled job.
-        log.info("loading the models; the first run downloads about 1.7 GB")
+        log.info("loading the models; the first run downloads about 1.8 GB")
         _ = analyst.observer
         log.info("the models are ready")
     except HoiError as error:

@@ -1,7 +1,9 @@
 """Label Studio's API, with failures that name the setting to fix."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +58,50 @@ class Client:
             project = self.api.projects.get(project_id)
         return f"{project.id}.{int(project.created_at.timestamp())}", project.label_config
 
-    def tasks(self, project_id: int) -> Iterator[Task]:
+    def tasks(self, project_id: int, **filters: str) -> Iterator[Task]:
         """With their data as stored, annotations, drafts and predictions."""
         with self.named_failures():
-            for task in self.api.tasks.list(project=project_id, fields="all", page_size=PAGE_SIZE, resolve_uri=False):
+            for task in self.api.tasks.list(
+                project=project_id, fields="all", page_size=PAGE_SIZE, resolve_uri=False, **filters
+            ):
                 yield Task.model_validate(task.model_dump(warnings=False))
+
+    def annotated_stamps(self, project_id: int, limit: int) -> dict[int, str]:
+        """For the most recently changed annotated tasks, a text that changes whenever their annotations do."""
+        annotated = {"filter": "filter:tasks:total_annotations", "operator": "greater", "type": "Number", "value": 0}
+        query = {"filters": {"conjunction": "and", "items": [annotated]}, "ordering": ["-tasks:updated_at"]}
+        with self.named_failures():
+            tasks = self.api.tasks.list(
+                project=project_id,
+                query=json.dumps(query),
+                include="id,updated_at,total_annotations",
+                page_size=5 * PAGE_SIZE,
+                resolve_uri=False,
+                review=True,  # a plain listing may make Label Studio ask us for predictions
+            )
+            return {
+                task.id: f"{task.updated_at:%Y-%m-%dT%H:%M:%S.%f} {task.total_annotations}"
+                for task in islice(tasks, limit)
+            }
+
+    def tasks_by_id(self, project_id: int, task_ids: list[int]) -> Iterator[Task]:
+        for first in range(0, len(task_ids), PAGE_SIZE):
+            chosen = {"selectedItems": {"all": False, "included": task_ids[first : first + PAGE_SIZE]}}
+            yield from self.tasks(project_id, query=json.dumps(chosen))
+
+    def is_started(self, task_id: int) -> bool:
+        """Whether anyone has an annotation or a draft. Only this route lists other people's drafts."""
+        with self.named_failures():
+            response = self.api._client_wrapper.httpx_client.request(f"api/tasks/{task_id}/drafts", method="GET")
+            if response.is_error:
+                raise ApiError(status_code=response.status_code, body=response.text)
+            return bool(response.json() or self.api.annotations.list(task_id))
+
+    def replace_prediction(self, task_id: int, prediction: dict[str, Any]) -> None:
+        with self.named_failures():
+            for stored in self.api.predictions.list(task=task_id):
+                if stored.model_version == MODEL_VERSION:
+                    self.api.predictions.update(stored.id, task=task_id, **prediction)
 
     def add_prediction_once(self, task_id: int, prediction: dict[str, Any]) -> None:
         with self.named_failures():

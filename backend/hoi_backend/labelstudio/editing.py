@@ -10,6 +10,7 @@ from hoi_backend.labelstudio.guard import check_reply
 from hoi_backend.labelstudio.protocol import MODEL_VERSION, Labelling, Result, Task
 from hoi_backend.labelstudio.reading import Reading, read_regions
 from hoi_backend.labelstudio.regions import Region, split_regions
+from hoi_backend.labelstudio.slots import Slots
 from hoi_backend.labelstudio.writing import Writer
 from hoi_models.complete import complete
 from hoi_models.context import Context
@@ -29,7 +30,7 @@ def scene_results(config: EditorConfig, grid: FrameGrid, scene: Scene) -> list[R
     items = [item for item in scene if item.standing is not Standing.DELETED]
     if len({item.id for item in items}) < len(items):
         raise SceneError("Label Studio needs ids that differ across tracks, events, relations and captions")
-    writer = Writer.of(config, grid, scene, [batch_id(_introduced(config, items, {}))], is_refresh=False)
+    writer = Writer(config, grid, Slots(config, grid, scene.tracks), [batch_id(_introduced(config, items, {}))])
     return [result for item in items for result in writer.results(item, None)]
 
 
@@ -40,6 +41,7 @@ class TaskEditor:
     context: Context
     log: BatchLog
     task: Task
+    revision: int = 0
 
     def predict(self) -> Prediction:
         """Every region, around the locks of the task's leading annotation if it has one."""
@@ -50,7 +52,7 @@ class TaskEditor:
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
-        writer = Writer.of(self.config, self.grid, scene, self._recorded(batches, items, before), is_refresh=False)
+        writer = self._writer(scene, self._recorded(batches, items, before), False, self.revision)
         results = [result for item in items for result in writer.results(item, before.get((item.KIND, item.id)))]
         check_reply(self.config, readings, results)
         return as_prediction(results + foreign, scene_score(scene))
@@ -64,7 +66,9 @@ class TaskEditor:
         gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
         gone += [sent for sent in self._missing(batches_in(saved), live + others) if sent.label not in labels]
         readings = read_regions(self.config, self.grid, live + others, submitted)
-        scene = self._completed(readings, gone)
+        metas = [region.meta for region in live + others if region.meta and region.meta.origin]
+        cut_by = next((meta.revision for meta in metas if meta.kind == "event"), self.revision)
+        scene = self._completed(readings, gone, keep_spans=cut_by != self.revision)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         known = live_ids | {region.id for region in others}
         items = [
@@ -73,7 +77,7 @@ class TaskEditor:
             if (item.id in live_ids and (item.KIND, item.id) in before)
             or (item.active and item.id not in known and self.config.label_for(item) in labels)
         ]
-        writer = Writer.of(self.config, self.grid, scene, self._recorded(batches, items, before), is_refresh=True)
+        writer = self._writer(scene, self._recorded(batches, items, before), True, cut_by)
         reply = []
         for item in items:
             reading = before.get((item.KIND, item.id))
@@ -82,9 +86,14 @@ class TaskEditor:
         check_reply(self.config, readings, reply)
         return as_prediction(reply, scene_score(scene))
 
-    def _completed(self, readings: list[Reading], gone: list[Sent]) -> Scene:
+    def _writer(self, scene: Scene, batches: list[str], is_refresh: bool, revision: int) -> Writer:
+        return Writer(
+            self.config, self.grid, Slots(self.config, self.grid, scene.tracks), batches, is_refresh, revision
+        )
+
+    def _completed(self, readings: list[Reading], gone: list[Sent], keep_spans: bool = False) -> Scene:
         items = [reading.item for reading in readings] + [sent.as_deleted() for sent in gone]
-        return complete(self.context, Scene().with_items(items))
+        return complete(self.context, Scene().with_items(items), keep_spans)
 
     def _saved_state(self, live: list[Region]) -> tuple[list[Region], list[Region], bool]:
         """The saved regions that this editor began from, the annotation that it edits, and if it surely is its own.

@@ -22,6 +22,7 @@ class RegionMeta(BaseModel):
     kind: Literal["track", "event", "relation", "caption"]
     label: str
     origin: str | None = None
+    revision: int = 0  # of the model that cut this editor's spans
     fields: dict[str, StoredField] = {}
     shown: dict[str, Any] = {}  # each slot's value as the editor got it
     ticks: list[str] = []

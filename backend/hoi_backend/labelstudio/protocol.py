@@ -29,6 +29,7 @@ class Labelling(_Wire):
     was_cancelled: bool | None = False
     ground_truth: bool | None = False
     model_version: str | None = None
+    lead_time: float | None = None
 
 
 Labellings = Annotated[list[Labelling], BeforeValidator(_expanded)]
@@ -46,6 +47,10 @@ class Task(_Wire):
         """Annotations that were not skipped: ground truth first, then the newest."""
         kept = [annotation for annotation in self.annotations if not annotation.was_cancelled]
         return sorted(kept, key=lambda annotation: (bool(annotation.ground_truth), annotation.id or 0), reverse=True)
+
+    def essentials(self) -> dict[str, Any]:
+        """What is worth storing: the data and the leading annotation."""
+        return {"id": self.id, "data": self.data, "annotations": [first.model_dump() for first in self.submitted[:1]]}
 
 
 class LiveContext(_Wire):
@@ -71,6 +76,15 @@ class SetupRequest(_Wire):
     label_config: str = Field(alias="schema")
     hostname: str | None = None
     access_token: str | None = None
+
+
+class _Identified(_Wire):
+    id: int = Field(ge=0, lt=2**63)
+
+
+class WebhookRequest(_Wire):
+    action: str = ""
+    project: _Identified | None = None
 
 
 def project_id(key: str) -> int:

@@ -12,7 +12,7 @@ from hoi_backend.labelstudio.reading import Reading, ticked_slots
 from hoi_backend.labelstudio.regions import EXTENTS, LOCK_CONTROLS, SLOTS, VALUE_KEYS, Region, sequence_digest
 from hoi_backend.labelstudio.slots import Slots
 from hoi_models.control.authority import item_score
-from hoi_models.scene import Authority, Item, Scene, Track
+from hoi_models.scene import Authority, Item, Track
 from hoi_models.scene_file import notes_of
 
 
@@ -22,11 +22,8 @@ class Writer:
     grid: FrameGrid
     slots: Slots
     batches: list[str]
-    is_refresh: bool
-
-    @classmethod
-    def of(cls, config: EditorConfig, grid: FrameGrid, scene: Scene, batches: list[str], is_refresh: bool) -> "Writer":
-        return cls(config, grid, Slots(config, grid, scene.tracks), batches, is_refresh)
+    is_refresh: bool = False
+    revision: int = 0
 
     def values(self, item: Item, before: Reading | None) -> dict[str, Any]:
         """Each filled slot as the editor will hold it."""
@@ -82,6 +79,7 @@ class Writer:
             "kind": item.KIND,
             "label": label,
             "origin": item.origin,
+            "revision": self.revision,
             "fields": {
                 name: notes_of(field) | ({} if name == "boxes" else {"value": field.value})
                 for name, field in item.fields.items()

@@ -1,16 +1,15 @@
-"""Evidence and embedded words as safetensors, in a folder or at an fsspec URL."""
+"""Evidence and embedded words. All of `cache/` can be made again; reviewed videos' evidence is also kept outside it."""
 
 import hashlib
 import json
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
-import fsspec
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from hoi_backend.settings import Settings
+from hoi_backend.store.files import Files
 from hoi_models.evidence import EVIDENCE_FORMAT, Evidence
 from hoi_models.geometry import Array
 from hoi_models.lexicon import Prompts
@@ -20,38 +19,57 @@ T = TypeVar("T")
 
 class Cache:
     def __init__(self, settings: Settings) -> None:
-        self._files, self._root = fsspec.url_to_fs(settings.storage or str(settings.private_home() / "cache"))
+        self._files = Files(settings)
         self._evidence_folder = f"evidence-{EVIDENCE_FORMAT}/{settings.fingerprint}"
         self._encoder = (settings.encoder, settings.full_precision)
 
     def evidence(self, video_hash: str) -> Evidence | None:
-        return self._read(f"{self._evidence_folder}/{video_hash}", Evidence.from_bytes)
+        return self._read(self._cached(video_hash), Evidence.from_bytes)
 
     def put_evidence(self, video_hash: str, evidence: Evidence) -> None:
-        self._write(f"{self._evidence_folder}/{video_hash}", evidence.to_bytes())
+        self._files.write(self._cached(video_hash), evidence.to_bytes())
+
+    def has_evidence(self, project: str, video_hash: str) -> bool:
+        return self._files.exists(self._kept(project, video_hash)) or self._files.exists(self._cached(video_hash))
+
+    def kept_evidence(self, project: str, video_hash: str) -> Evidence | None:
+        """From now on it outlasts the cache, and the video itself."""
+        evidence = self._read(self._kept(project, video_hash), Evidence.from_bytes)
+        if evidence is None and (evidence := self.evidence(video_hash)):
+            self._files.write(self._kept(project, video_hash), evidence.to_bytes())
+        return evidence
+
+    def restore(self, project: str, video_hash: str) -> bool:
+        """Whether the cache has the evidence, after taking it back from the project's own if need be."""
+        if self.evidence(video_hash):
+            return True
+        if kept := self.kept_evidence(project, video_hash):
+            self.put_evidence(video_hash, kept)
+        return bool(kept)
+
+    def keep_only(self, project: str, video_hashes: Collection[str]) -> None:
+        for name in self._files.under(self._kept(project, "")):
+            if name.rpartition("/")[2] not in video_hashes:
+                self._files.remove(name)
 
     def words(self, prompts: Prompts) -> dict[str, Array] | None:
         return self._read(self._words_name(prompts), safetensors.numpy.load)
 
     def put_words(self, prompts: Prompts, tables: dict[str, Array]) -> None:
-        self._write(self._words_name(prompts), safetensors.numpy.save(tables))
+        self._files.write(self._words_name(prompts), safetensors.numpy.save(tables))
+
+    def _cached(self, video_hash: str) -> str:
+        return f"cache/{self._evidence_folder}/{video_hash}"
+
+    def _kept(self, project: str, video_hash: str) -> str:
+        return f"projects/{project}/{self._evidence_folder}/{video_hash}"
 
     def _words_name(self, prompts: Prompts) -> str:
-        return f"words-1/{hashlib.sha256(json.dumps([self._encoder, prompts]).encode()).hexdigest()}"
+        return f"cache/words-1/{hashlib.sha256(json.dumps([self._encoder, prompts]).encode()).hexdigest()}"
 
     def _read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """A damaged entry is a miss: it can be made again."""
         try:
-            return parse(self._files.cat_file(f"{self._root}/{name}.safetensors"))
+            return parse(self._files.read(name))
         except (FileNotFoundError, SafetensorError):
             return None
-
-    def _write(self, name: str, content: bytes) -> None:
-        write_atomically(self._files, f"{self._root}/{name}.safetensors", content)
-
-
-def write_atomically(files: fsspec.AbstractFileSystem, path: str, content: bytes) -> None:
-    files.makedirs(path.rpartition("/")[0], exist_ok=True)
-    partial = f"{path}.{uuid.uuid4().hex}.partial"
-    files.pipe_file(partial, content)
-    files.mv(partial, path)

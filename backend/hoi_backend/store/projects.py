@@ -1,12 +1,13 @@
 """Each project's latest config and connection, and the batches of regions sent to its editors."""
 
+import time
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, delete, func, select, update
 
 from hoi_backend.labelstudio.batches import Sent
 from hoi_backend.store.database import Database
-from hoi_backend.store.tables import Batch, Project
+from hoi_backend.store.tables import Batch, Project, of_project
 
 
 @dataclass(frozen=True)
@@ -17,24 +18,68 @@ class Projects:
         with self.database.reading() as session:
             return session.get(Project, key)
 
-    def remember(self, key: str, **details: str | None) -> None:
+    def remember(self, key: str, **details: str | float | None) -> None:
         """Label Studio repeats these before every prediction, so an unchanged project takes no write lock."""
         known = self.get(key)
         if known is None or any(getattr(known, name) != value for name, value in details.items()):
             with self.database.writing() as session:
                 session.merge(Project(key=key, **details))
 
+    def with_id(self, project_id: int | None) -> list[Project]:
+        """The oldest first: a reinstalled Label Studio uses the same ids again. None gives every project."""
+        with self.database.reading() as session:
+            return list(
+                session.scalars(select(Project).where(*of_project(Project.key, project_id)).order_by(Project.key))
+            )
+
+    def learn_by(self, project_id: int, moment: float) -> None:
+        """Bring the project's next turn forward. Calls that come before that turn merge into it."""
+        due_later = [*of_project(Project.key, project_id), Project.learn_at > moment]
+        with self.database.reading() as session:
+            if session.scalar(select(Project.key).where(*due_later)) is None:
+                return
+        self._set_turn(due_later, moment)
+
+    def rest_until(self, key: str, moment: float) -> None:
+        self._set_turn([Project.key == key, Project.learn_at < moment], moment)
+
+    def claim_for_learning(self, next_in: float) -> Project | None:
+        """The next turn is set first, so that what is submitted during this one brings it forward again."""
+        with self.database.reading() as session:
+            project = session.scalar(select(Project).where(Project.learn_at <= time.time()).order_by(Project.learn_at))
+        if project:
+            self._set_turn([Project.key == project.key], time.time() + next_in)
+        return project
+
+    def _set_turn(self, conditions: list[ColumnElement[bool]], moment: float) -> None:
+        with self.database.writing() as session:
+            session.execute(update(Project).where(*conditions).values(learn_at=moment))
+
 
 @dataclass(frozen=True)
 class StoredBatches:
     database: Database
     project: str
+    task_id: int
 
     def get(self, batch_ids: list[str]) -> dict[str, list[Sent]]:
         with self.database.reading() as session:
-            batches = session.scalars(select(Batch).where(Batch.project == self.project, Batch.id.in_(batch_ids)))
+            batches = session.scalars(select(Batch).where(*self._of_task, Batch.id.in_(batch_ids)))
             return {batch.id: [Sent(**entry) for entry in batch.regions] for batch in batches}
 
     def put(self, batch_id: str, sent: list[Sent]) -> None:
+        regions = [entry.model_dump() for entry in sent]
         with self.database.writing() as session:
-            session.merge(Batch(project=self.project, id=batch_id, regions=[entry.model_dump() for entry in sent]))
+            session.merge(
+                Batch(project=self.project, task_id=self.task_id, id=batch_id, sent_at=time.time(), regions=regions)
+            )
+
+    def forget_superseded(self, before: float) -> None:
+        """For a task that nobody has started: the batches of predictions that were replaced before that time."""
+        with self.database.writing() as session:
+            last = session.scalar(select(func.max(Batch.sent_at)).where(*self._of_task, Batch.sent_at < before))
+            session.execute(delete(Batch).where(*self._of_task, Batch.sent_at < (last or 0)))
+
+    @property
+    def _of_task(self) -> list[ColumnElement[bool]]:
+        return [Batch.project == self.project, Batch.task_id == self.task_id]

@@ -12,7 +12,7 @@ from sqlalchemy.orm import defer
 
 from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.store.database import Database
-from hoi_backend.store.tables import Job, JobState
+from hoi_backend.store.tables import Job, JobState, Project, of_project
 from hoi_models.errors import HoiError
 
 MAX_CRASHES = 2
@@ -21,7 +21,8 @@ ROWS_PER_TRANSACTION = 200
 
 class Priority(IntEnum):
     EDITOR = 0
-    BULK = 1
+    LEARNING = 1
+    BULK = 2
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Queue:
                         job.crashes, job.progress, job.queued_at, job.touched_at = 0, 0.0, now, now
                         job.cause = job.message = None
                     job.priority = min(job.priority, priority)
-                    job.task = Task(
-                        id=task.id, data=task.data, annotations=[a.model_dump() for a in task.submitted[:1]]
-                    ).model_dump()
+                    job.task = task.essentials()
                     if deliver_at is not None:
                         job.deliver_at = max(job.deliver_at or 0, deliver_at)
 
@@ -99,14 +98,27 @@ class Queue:
     def owed(self) -> list[Job]:
         return self._select(Job.state == JobState.DONE, Job.deliver_at <= time.time(), order=Job.deliver_at, limit=20)
 
+    def outdated(self) -> Job | None:
+        """A task whose prediction is of another revision than its project serves."""
+        serving = select(Project.revision).where(Project.key == Job.project).scalar_subquery()
+        conditions = Job.state == JobState.DONE, Job.deliver_at.is_(None), Job.revision != serving
+        return next(iter(self._select(*conditions, order=Job.task_id, limit=1)), None)
+
+    def has_work(self, priority: Priority) -> bool:
+        """Whether any job of that priority or a more urgent one is unfinished."""
+        unfinished = Job.state.in_([JobState.QUEUED, JobState.RUNNING])
+        return bool(self._select(unfinished, Job.priority <= priority, order=Job.priority, limit=1))
+
     def troubled(self, limit: int, project_id: int | None = None) -> list[Job]:
-        return self._select(Job.cause.is_not(None), *_of_project(project_id), order=Job.touched_at.desc(), limit=limit)
+        return self._select(
+            Job.cause.is_not(None), *of_project(Job.project, project_id), order=Job.touched_at.desc(), limit=limit
+        )
 
     def counts(self, project_id: int | None = None) -> list[tuple[str, str, int]]:
         """Project, state and number of jobs."""
         query = (
             select(Job.project, Job.state, func.count())
-            .where(*_of_project(project_id))
+            .where(*of_project(Job.project, project_id))
             .group_by(Job.project, Job.state)
         )
         with self.database.reading() as session:
@@ -119,7 +131,3 @@ class Queue:
     def _update(self, conditions: list[ColumnElement[bool]], values: dict[str, Any]) -> None:
         with self.database.writing() as session:
             session.execute(update(Job).where(*conditions).values(touched_at=time.time(), **values))
-
-
-def _of_project(project_id: int | None) -> list[ColumnElement[bool]]:
-    return [] if project_id is None else [(Job.project + ".").startswith(f"{project_id}.")]

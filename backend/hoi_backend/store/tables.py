@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Index, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy import JSON, BigInteger, ColumnElement, Double, Index, Text
+from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Mapped, mapped_column
 
 
 class JobState(StrEnum):
@@ -27,6 +27,10 @@ class Project(Base):
     label_config: Mapped[str]
     hostname: Mapped[str | None]
     token: Mapped[str | None]
+    revision: Mapped[int] = mapped_column(default=0)
+    learn_at: Mapped[float | None] = mapped_column(default=0.0)  # None once Label Studio no longer has the project
+    learned_state: Mapped[str | None]
+    learning_note: Mapped[str | None]
 
 
 class Job(Base):
@@ -47,6 +51,7 @@ class Job(Base):
     touched_at: Mapped[float]
     deliver_at: Mapped[float | None]
     video_hash: Mapped[str | None]
+    revision: Mapped[int | None]  # of the prediction that Label Studio has, while that may still be replaced
     cause: Mapped[str | None]
     message: Mapped[str | None]
 
@@ -55,5 +60,33 @@ class Batch(Base):
     __tablename__ = "batches"
 
     project: Mapped[str] = mapped_column(primary_key=True)
+    task_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     id: Mapped[str] = mapped_column(primary_key=True)
+    sent_at: Mapped[float]
     regions: Mapped[Any]
+
+
+class Review(Base):
+    """An annotated task with its leading annotation. `stamp` changes whenever Label Studio's copy does."""
+
+    __tablename__ = "reviews"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    task_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    stamp: Mapped[str]
+    task: Mapped[Any]
+
+
+class Revision(Base):
+    __tablename__ = "revisions"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    parent: Mapped[int]
+    made_at: Mapped[float]
+    summary: Mapped[str]
+
+
+def of_project(key: InstrumentedAttribute[str], project_id: int | None) -> list[ColumnElement[bool]]:
+    """The condition that a key is of the project with that id; none for None."""
+    return [] if project_id is None else [(key + ".").startswith(f"{project_id}.")]

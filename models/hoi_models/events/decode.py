@@ -11,7 +11,6 @@ from hoi_models.geometry import Array
 class Scores:
     """The terms of eq. 16, as logs. The last noun is "no object", which stands for the existence term."""
 
-    onset: Array  # (onsets,)
     verb: Array  # (verbs,)
     noun: Array  # (nouns,)
     verb_noun: Array  # (verbs, nouns); minus infinity for a pair that the ontology forbids
@@ -27,42 +26,28 @@ class Clamps:
 
 @dataclass(frozen=True)
 class Decoded:
+    """The marginals are over verb and noun, with each verb at its best onset."""
+
     onset: int
     verb: int
     noun: int
     joint_probability: float
-    onset_marginal: Array
     verb_marginal: Array
     noun_marginal: Array
 
 
 def decode(scores: Scores, clamps: Clamps) -> Decoded | None:
     """Eq. 16, exactly: given the verb, noun and onset are independent. None when the feasible set is empty."""
-    verb = _clamped(scores.verb, clamps.verb)
-    by_noun = scores.verb_noun + _clamped(scores.noun, clamps.noun)
-    by_onset = scores.verb_onset + _clamped(scores.onset, clamps.onset)
-    best_noun, best_onset = by_noun.max(axis=1), by_onset.max(axis=1)
-    peak = verb + best_noun + best_onset
-    feasible = np.flatnonzero(np.isfinite(peak))
-    if not len(feasible):
+    by_onset = scores.verb_onset + _clamped(np.zeros(scores.verb_onset.shape[1]), clamps.onset)
+    verbs = _clamped(scores.verb, clamps.verb) + by_onset.max(axis=1)
+    joint = scores.verb_noun + _clamped(scores.noun, clamps.noun) + verbs[:, None]
+    verb, noun = divmod(int(joint.argmax()), joint.shape[1])
+    if not np.isfinite(joint[verb, noun]):
         return None
-    noun_mass = np.exp(by_noun[feasible] - best_noun[feasible, None])
-    onset_mass = np.exp(by_onset[feasible] - best_onset[feasible, None])
-    noun_total, onset_total = noun_mass.sum(axis=1), onset_mass.sum(axis=1)
-    mass = np.exp(peak[feasible] - peak.max()) * noun_total * onset_total
-    share = mass / mass.sum()
-    verb_marginal = np.zeros(len(verb))
-    verb_marginal[feasible] = share
-    winner = int(peak.argmax())
-    return Decoded(
-        onset=int(by_onset[winner].argmax()),
-        verb=winner,
-        noun=int(by_noun[winner].argmax()),
-        joint_probability=float(1 / mass.sum()),
-        onset_marginal=(share / onset_total) @ onset_mass,
-        verb_marginal=verb_marginal,
-        noun_marginal=(share / noun_total) @ noun_mass,
-    )
+    shares = np.exp(joint - joint[verb, noun], dtype=np.float32)
+    shares /= shares.sum()
+    onset = int(by_onset[verb].argmax())
+    return Decoded(onset, verb, noun, float(shares[verb, noun]), shares.sum(axis=1), shares.sum(axis=0))
 
 
 def _clamped(scores: Array, index: int | None) -> Array:

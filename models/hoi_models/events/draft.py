@@ -1,53 +1,86 @@
-"""Lock-aware Partial Event Completion (IMPACT-HOI section III) for every event of a scene."""
+"""A scene's events: proposing spans, merging them with what is there, and filling in the open fields."""
 
-from collections import defaultdict
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from hoi_models.context import Context
-from hoi_models.events import onset, untrained
-from hoi_models.events.decode import Clamps, Scores, decode
-from hoi_models.events.hop import TEMPLATES, onset_prior
+from hoi_models.events.adapter import EventState
+from hoi_models.events.completion import Completion, complete_events
+from hoi_models.events.decode import Clamps
+from hoi_models.events.proposer import propose_learned
 from hoi_models.events.spans import SpanProposal, propose_spans
 from hoi_models.events.view import EventView, view_event
-from hoi_models.geometry import Array, log_softmax
 from hoi_models.ontology import Ontology
 from hoi_models.reconcile import reconcile_timed
-from hoi_models.scene import EMPTY, PERSON, Event, Field, Scene, Span, suggested
+from hoi_models.scene import EMPTY, PERSON, Event, Field, Review, Scene, Span, suggested
 from hoi_models.tracks.draft import Cast, best_of
 
-NAMED_OBJECT_LOGIT = 6.0
 DEFAULT_SECONDS = 2.0
 
 
-def draft_events(context: Context, scene: Scene, cast: Cast) -> tuple[Event, ...]:
+def draft_events(context: Context, scene: Scene, cast: Cast, keep_spans: bool = False) -> tuple[Event, ...]:
+    """With `keep_spans`, the scene's own suggestions are the proposals: a newer model must not cut them up anew."""
     if not context.ontology.verbs:
         return scene.events
-    proposals = [_proposal(cast, found, number) for number, found in enumerate(propose_spans(context.evidence), 1)]
-    events = [
-        _spanned(event, scene)
-        for event in reconcile_timed(scene.events, proposals, ["hand", "subject"], scene.labelled)
-    ]
-    views = {event.id: view_event(context, cast, event, event.span) for event in events if event.active and event.span}
-    names = _confirmed_names(events, views, cast)
-    completer = _Completer(context, cast)
-    return tuple(
-        completer.complete(event, view, names[view.thing]) if (view := views.get(event.id)) else event
-        for event in events
+    if keep_spans:
+        proposals = [event for event in scene.events if event.active and event.origin and not event.has_locks]
+    else:
+        proposals = [_proposal(cast, found, number) for number, found in enumerate(_found_spans(context), 1)]
+    merged = reconcile_timed(scene.events, proposals, ["hand", "subject"], scene.labelled)
+    return fill_events(context, cast, [_spanned(event, scene) for event in merged])
+
+
+def _found_spans(context: Context) -> list[SpanProposal]:
+    proposer = context.event_model.proposer
+    return context.remembered(
+        ("spans", proposer), lambda: propose_learned(context, proposer) if proposer else propose_spans(context.evidence)
     )
+
+
+def fill_events(context: Context, cast: Cast, events: list[Event]) -> tuple[Event, ...]:
+    ontology, people = context.ontology, [track.id for track in cast.tracks if track.active and track.role == PERSON]
+    states = {
+        event.id: event_state(context, cast, event, event.span) for event in events if event.active and event.span
+    }
+    named = {
+        index: ontology.noun_index[track.category.value]
+        for index, track in cast.observed.items()
+        if track.category.locked and track.category.value in ontology.nouns
+    }
+    completions = dict(zip(states, complete_events(context.event_model, list(states.values()), named), strict=True))
+
+    def filled(event: Event, view: EventView) -> Event:
+        fields = _participants(cast, people, view) | _decoded(ontology, view, completions[event.id])
+        event = replace(event.propose(**fields), flags=ontology_breaks(event, ontology))
+        return event.propose(object=EMPTY) if event.noun.filled and event.noun.value is None else event
+
+    return tuple(filled(event, states[event.id].view) if event.id in states else event for event in events)
+
+
+def event_state(context: Context, cast: Cast, event: Event, span: Span) -> EventState:
+    """A locked word that the ontology lacks cannot constrain the others; it is kept and flagged."""
+    view, ontology = view_event(context, cast, event, span), context.ontology
+    moment = event.onset.value if event.onset.locked else None
+    clamps = Clamps(
+        onset=None if moment is None else view.nearest_position((moment - span[0]) / view.seconds),
+        verb=ontology.verb_index.get(event.verb.value or "") if event.verb.locked else None,
+        noun=ontology.noun_index.get(event.noun.value) if event.noun.locked else None,
+    )
+    person = view.hand.owner if view.hand else next((hand.owner for hand in context.evidence.hands), None)
+    side = event.hand.value if event.hand.locked or not view.hand else cast.side_of(view.hand)
+    return EventState(view, clamps, person, side, event.noun.review is Review.EDITED)
 
 
 def _proposal(cast: Cast, found: SpanProposal, number: int) -> Event:
-    owner = cast.owner_of(found.hand)
-    return Event(
+    owner = cast.by_observed_id.get(found.owner or "")
+    event = Event(
         id=f"e{number}",
-        origin=f"{found.hand.track}@{found.span[0]:.2f}",
+        origin=f"{found.hand.track if found.hand else found.owner}@{found.span[0]:.2f}",
         start=suggested(found.span[0], found.confidence),
         end=suggested(found.span[1], found.confidence),
-        hand=suggested(cast.side_of(found.hand), 0.5),
-        subject=suggested(owner, 0.9) if owner else EMPTY,
+        subject=suggested(owner.id, 0.9) if owner else EMPTY,
     )
+    return event.propose(hand=suggested(cast.side_of(found.hand), 0.5)) if found.hand else event
 
 
 def _spanned(event: Event, scene: Scene) -> Event:
@@ -63,86 +96,27 @@ def _spanned(event: Event, scene: Scene) -> Event:
     return event.propose(**{name: suggested(at, 0.2) for name, at in bounds.items() if at != event.fields[name].value})
 
 
-def _confirmed_names(events: list[Event], views: dict[str, EventView], cast: Cast) -> dict[int, set[str]]:
-    """What a person called each observed thing, on its track or on any event with it."""
-    names: dict[int, set[str]] = defaultdict(set)
-    for event in events:
-        if event.id in views and views[event.id].thing >= 0 and event.noun.locked and event.noun.value:
-            names[views[event.id].thing].add(event.noun.value)
-    for index, track in cast.observed.items():
-        if track.category.locked and track.category.value:
-            names[index].add(track.category.value)
-    return names
+def _participants(cast: Cast, people: list[str], view: EventView) -> dict[str, Field[Any]]:
+    subject = cast.owner_of(view.hand) if view.hand else next(iter(people), None)
+    thing = cast.observed.get(view.thing)
+    side = cast.side_of(view.hand) if view.hand else "right"
+    return {
+        "hand": suggested(side, view.window.purity if view.window else 0.5),
+        "subject": suggested(subject, 0.9 if view.hand else 1 / len(people)) if subject else EMPTY,
+        "object": suggested(thing.id, 0.6) if thing else EMPTY,
+    }
 
 
-class _Completer:
-    def __init__(self, context: Context, cast: Cast) -> None:
-        self._context, self._cast, self._ontology = context, cast, context.ontology
-        self._templates = [TEMPLATES[verb.family] for verb in self._ontology.verbs]
-        self._verb_noun = np.where(self._ontology.valid, 0.0, -np.inf)
-        if not self._ontology.nouns:  # a project without nouns labels verbs alone
-            self._verb_noun[:] = 0
-        # Relative to its peak, so that a verb gains nothing from having a narrow onset.
-        usual = np.log(onset.bell(np.array([template.ratio for template in self._templates]), onset.VERB_SPREAD))
-        self._verb_onset = 0.5 * (usual - usual.max(axis=1, keepdims=True))
-
-    def complete(self, event: Event, view: EventView, names: set[str]) -> Event:
-        event = replace(event.propose(**self._participants(event, view)), flags=ontology_breaks(event, self._ontology))
-        if not (event.onset.locked and event.verb.locked and event.noun.locked):
-            event = event.propose(**self._decoded(event, view, names))
-        return event.propose(object=EMPTY) if event.noun.filled and event.noun.value is None else event
-
-    def _participants(self, event: Event, view: EventView) -> dict[str, Field[str]]:
-        people = [track.id for track in self._cast.tracks if track.active and track.role == PERSON]
-        subject = self._cast.owner_of(view.hand) if view.hand else next(iter(people), None)
-        thing = self._cast.observed.get(view.thing)
-        side = self._cast.side_of(view.hand) if view.hand else "right"
-        return {
-            "hand": suggested(side, view.window.purity if view.window else 0.5),
-            "subject": suggested(subject, 0.9 if view.hand else 1 / len(people)) if subject else EMPTY,
-            "object": suggested(thing.id, 0.6) if thing else EMPTY,
-        }
-
-    def _decoded(self, event: Event, view: EventView, names: set[str]) -> dict[str, Field]:
-        ontology, (start, end) = self._ontology, view.span
-        clamps = _clamps(event, ontology, view.span)
-        nouns = untrained.noun_scores(self._context, view)
-        for name in names & ontology.noun_index.keys():
-            nouns[ontology.noun_index[name]] += NAMED_OBJECT_LOGIT
-        verbs = untrained.verb_scores(self._context, view)
-        scores = Scores(np.zeros(len(onset.POSITIONS)), verbs, log_softmax(nouns), self._verb_noun, self._verb_onset)
-        coarse = decode(scores, clamps)
-        if coarse is None:
-            return _only_onset(view.span)
-        scores = replace(scores, onset=self._onset_scores(view, coarse.verb, coarse.verb_marginal))
-        # HOP was chosen by the coarse verb, so it must not vote on the verb again.
-        timed = decode(scores, replace(clamps, verb=coarse.verb)) or coarse
-        moment = round(start + float(onset.POSITIONS[timed.onset]) * (end - start), 3)
-        return {
-            "onset": suggested(moment, onset.onset_confidence(timed.onset_marginal, timed.onset, end - start)),
-            "verb": best_of(tuple(ontology.verb_index), coarse.verb_marginal, coarse.verb),
-            "noun": best_of(tuple(ontology.noun_index), coarse.noun_marginal, coarse.noun) if ontology.nouns else EMPTY,
-        }
-
-    def _onset_scores(self, view: EventView, verb: int, verb_marginal: Array) -> Array:
-        template = self._templates[verb]
-        confidence = float(verb_marginal[[other is template for other in self._templates]].sum())
-        prior = onset_prior(view.window, template, confidence) if view.window else None
-        return np.log(onset.prior_probabilities(prior))
-
-
-def _clamps(event: Event, ontology: Ontology, span: Span) -> Clamps:
-    """A locked word that the ontology lacks cannot constrain the others; it is kept and flagged."""
-    moment = event.onset.value if event.onset.locked else None
-    return Clamps(
-        onset=None if moment is None else onset.nearest_position((moment - span[0]) / max(span[1] - span[0], 1e-3)),
-        verb=ontology.verb_index.get(event.verb.value or "") if event.verb.locked else None,
-        noun=ontology.noun_index.get(event.noun.value) if event.noun.locked else None,
-    )
-
-
-def _only_onset(span: Span) -> dict[str, Field]:
-    return {"onset": suggested(round((span[0] + span[1]) / 2, 3), 0.2), "verb": EMPTY, "noun": EMPTY}
+def _decoded(ontology: Ontology, view: EventView, completion: Completion | None) -> dict[str, Field[Any]]:
+    if completion is None:
+        return {"onset": suggested(round(sum(view.span) / 2, 3), 0.2), "verb": EMPTY, "noun": EMPTY}
+    decoded, (start, end) = completion.decoded, view.span
+    moment = round(start + float(view.positions[decoded.onset]) * (end - start), 4)
+    return {
+        "onset": suggested(moment, completion.onset_confidence),
+        "verb": best_of(tuple(ontology.verb_index), decoded.verb_marginal, decoded.verb),
+        "noun": best_of(tuple(ontology.noun_index), decoded.noun_marginal, decoded.noun) if ontology.nouns else EMPTY,
+    }
 
 
 def ontology_breaks(event: Event, ontology: Ontology) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Finding each hand's events in unlabelled video. The paper takes spans as given."""
+"""Finding each hand's events with no training. The paper takes spans as given."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ FREE = -2
 
 @dataclass(frozen=True, eq=False)
 class SpanProposal:
-    hand: HandSignal
+    """Without a hand, whichever of the owner's is busiest gets it."""
+
+    owner: str | None
+    hand: HandSignal | None
     span: Span
     confidence: float
 
@@ -36,7 +39,7 @@ def propose_spans(evidence: Evidence) -> list[SpanProposal]:
         is_own_work = np.mean(other_hand != FREE) < 0.5 or (strength > OWN_WORK_STRENGTH and thing not in other_hand)
         if contact >= MIN_CONTACT_SHARE and is_own_work:
             other_hand[:] = thing
-            proposals.append(SpanProposal(hand, evidence.span(first, stop), 0.3 + 0.2 * contact))
+            proposals.append(SpanProposal(hand.owner, hand, evidence.span(first, stop), 0.3 + 0.2 * contact))
     return sorted(proposals, key=lambda proposal: proposal.span)
 
 

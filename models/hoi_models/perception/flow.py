@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from hoi_models.evidence import MOTION_GRID
 from hoi_models.geometry import Array, box_around, centres, sizes
 
 FLOW_SIDE = 384
-MOTION_GRID = (3, 2)
 _STEPS = np.linspace(-0.32, 0.32, 5)
 _PROBES = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 _MIDDLE = len(_PROBES) // 2

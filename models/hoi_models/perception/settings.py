@@ -22,6 +22,11 @@ class PerceptionSettings(BaseModel):
     crop_size: int = Field(176, ge=64, le=512)
 
     @property
+    def encoders(self) -> tuple[str, ...]:
+        """What a trained model depends on. A hub name and a folder of that name count as one."""
+        return Path(self.encoder).name, Path(self.layout_encoder).name
+
+    @property
     def fingerprint(self) -> str:
         settings = self.model_dump_json(include=set(PerceptionSettings.model_fields) - {"device", "hand_models"})
         return f"v{PERCEPTION_VERSION}-{hashlib.sha256(settings.encode()).hexdigest()[:10]}"

@@ -1,4 +1,4 @@
-"""Projects, jobs and batches."""
+"""Projects, jobs, batches, reviews and revisions."""
 
 from alembic import op
 from sqlalchemy import JSON, BigInteger, Column, Double, Text
@@ -14,6 +14,10 @@ def upgrade() -> None:
         Column("label_config", Text, nullable=False),
         Column("hostname", Text),
         Column("token", Text),
+        Column("revision", BigInteger, nullable=False),
+        Column("learn_at", Double),
+        Column("learned_state", Text),
+        Column("learning_note", Text),
     )
     op.create_table(
         "jobs",
@@ -29,6 +33,7 @@ def upgrade() -> None:
         Column("touched_at", Double, nullable=False),
         Column("deliver_at", Double),
         Column("video_hash", Text),
+        Column("revision", BigInteger),
         Column("cause", Text),
         Column("message", Text),
     )
@@ -37,6 +42,23 @@ def upgrade() -> None:
     op.create_table(
         "batches",
         Column("project", Text, primary_key=True),
+        Column("task_id", BigInteger, primary_key=True, autoincrement=False),
         Column("id", Text, primary_key=True),
+        Column("sent_at", Double, nullable=False),
         Column("regions", JSON, nullable=False),
+    )
+    op.create_table(
+        "reviews",
+        Column("project", Text, primary_key=True),
+        Column("task_id", BigInteger, primary_key=True, autoincrement=False),
+        Column("stamp", Text, nullable=False),
+        Column("task", JSON, nullable=False),
+    )
+    op.create_table(
+        "revisions",
+        Column("project", Text, primary_key=True),
+        Column("number", BigInteger, primary_key=True, autoincrement=False),
+        Column("parent", BigInteger, nullable=False),
+        Column("made_at", Double, nullable=False),
+        Column("summary", Text, nullable=False),
     )

@@ -1,0 +1,179 @@
+"""`hoi train`, `hoi evaluate` and `hoi rollback`."""
+
+import json
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hoi_backend.cli.common import (
+    ApiKeyOption,
+    ModelOption,
+    ProjectOption,
+    UrlOption,
+    model_path,
+    progress_bar,
+    read_model,
+    write_whole,
+)
+
+if TYPE_CHECKING:
+    from hoi_backend.settings import Settings
+    from hoi_models.learning.lessons import Lesson
+    from hoi_models.learning.model_file import TrainedModel
+    from hoi_models.ontology import Ontology
+
+FromProject = Annotated[int | None, typer.Option(help="Use this Label Studio project's annotations.")]
+FromScenes = Annotated[Path | None, typer.Option(help="Use this folder of scene files.", exists=True, file_okay=False)]
+Words = Annotated[str | None, typer.Option(help="With --scenes: a preset, YAML or CSV. By default, the scenes' words.")]
+
+
+def train(
+    project: FromProject = None,
+    scenes: FromScenes = None,
+    ontology: Words = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for the model.")] = None,
+    url: UrlOption = None,
+    api_key: ApiKeyOption = None,
+) -> None:
+    """Learn events from a project's annotations now, or from scene files."""
+    from hoi_backend.labelstudio.client import Client
+    from hoi_backend.learning.standalone import standalone_learner
+    from hoi_backend.settings import load_settings
+    from hoi_models.learning import training
+    from hoi_models.learning.model_file import TrainedModel
+
+    _check_source(project, scenes, ontology)
+    settings = load_settings(label_studio_url=url, label_studio_api_key=api_key)
+    if scenes:
+        if output is None:
+            raise typer.BadParameter("--scenes needs -o, the file for the model")
+        vocabulary, lessons = _scene_lessons(settings, scenes, ontology, None)
+        videos = {lesson.name: lesson.digest for lesson in lessons}
+        model: TrainedModel | None = TrainedModel(training.train(vocabulary, lessons), settings.encoders, videos, {})
+        typer.echo(f"Learned from {sum(len(lesson.events) for lesson in lessons)} events in {len(lessons)} videos.")
+    else:
+        client, learner = Client.configured(settings), standalone_learner(settings)
+        key = client.project(project or 0)[0]
+        typer.echo(learner.learn(client, key, even_if_unchanged=True))
+        model = learner.workspace.revisions.current(key)
+    if model is None:
+        raise typer.Exit(1)
+    if output:
+        write_whole(model_path(output), model.to_bytes())
+
+
+def evaluate(
+    project: FromProject = None,
+    scenes: FromScenes = None,
+    ontology: Words = None,
+    model: ModelOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    url: UrlOption = None,
+    api_key: ApiKeyOption = None,
+) -> None:
+    """Score events against reviewed annotations. Without --model, each video is scored by a model of the others."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from hoi_backend.labelstudio.client import Client
+    from hoi_backend.learning.standalone import standalone_learner
+    from hoi_backend.settings import load_settings
+    from hoi_models.errors import SceneError
+    from hoi_models.events.model import EventModel
+    from hoi_models.learning.evaluation import describe, examine, report
+    from hoi_models.learning.training import cross_trained
+
+    _check_source(project, scenes, ontology)
+    settings, trained = load_settings(label_studio_url=url, label_studio_api_key=api_key), read_model(model)
+    if scenes:
+        vocabulary, lessons = _scene_lessons(settings, scenes, ontology, trained)
+    else:
+        client, learner = Client.configured(settings), standalone_learner(settings)
+        source = learner.source(client, client.project(project or 0)[0])[0]
+        vocabulary = source.config.ontology
+        lessons = source.lessons(learner.renames(source.key, vocabulary))[0]
+    scored = [lesson for lesson in lessons if (lesson.trust == 1).any()]
+    if not scored:
+        raise SceneError("there is no reviewed event to score against", "nothing_reviewed")
+    pairs = {"untrained": [(EventModel.untrained(vocabulary), lesson) for lesson in scored]}
+    if trained:
+        if seen := sum(lesson.name in trained.videos for lesson in scored):
+            typer.echo(
+                f"The model was trained on {seen} of these {len(scored)} videos, so its figures flatter.", err=True
+            )
+        serving = trained.serving(vocabulary, settings.encoders)
+        pairs["trained"] = [(serving, lesson) for lesson in scored]
+    elif len(lessons) > 1:
+        pairs["trained"] = [pair for pair in cross_trained(vocabulary, lessons) if pair[1] in scored]
+    with progress_bar() as progress:
+        reports = {
+            name: report([examine(*pair) for pair in progress.track(own, description=f"Scoring, {name}")])
+            for name, own in pairs.items()
+        }
+    if as_json:
+        typer.echo(json.dumps(reports, default=asdict, indent=1))
+        return
+    table = Table("protocol", "measure", *reports, caption="With 95% intervals. Onset is right within 5 frames.")
+    for protocol, measures in list(reports.values())[-1].items():
+        for name in measures:
+            cells = [describe(name, own[protocol][name]) if name in own[protocol] else "" for own in reports.values()]
+            table.add_row(protocol, name, *cells)
+    Console().print(table)
+
+
+def rollback(
+    project: ProjectOption,
+    to: Annotated[int | None, typer.Option(help="The revision; 0 is untrained. By default, the one before.")] = None,
+) -> None:
+    """Serve an earlier revision of a project's model, until its annotations next change."""
+    from hoi_backend.settings import load_settings
+    from hoi_backend.workspace import Workspace
+    from hoi_models.errors import HoiError
+
+    workspace = Workspace(load_settings())
+    if not (known := workspace.projects.with_id(project)):
+        raise HoiError(f"project {project} is not known in {workspace.settings.home}", "not_found")
+    typer.echo(f"Project {project} now serves revision {workspace.revisions.switch(known[-1].key, to)}.")
+
+
+def _check_source(project: int | None, scenes: Path | None, ontology: str | None) -> None:
+    if (project is None) == (scenes is None):
+        raise typer.BadParameter("give either --project or --scenes")
+    if ontology and not scenes:
+        raise typer.BadParameter("a project's ontology is its labelling config")
+
+
+def _scene_lessons(
+    settings: "Settings", folder: Path, ontology: str | None, model: "TrainedModel | None"
+) -> tuple["Ontology", list["Lesson"]]:
+    from hoi_backend.analyst import Analyst
+    from hoi_backend.learning.scene_lessons import read_scenes, scene_lesson, unknown_words, vocabulary_of
+    from hoi_backend.ontologies import load_ontology
+    from hoi_models.errors import OntologyError
+    from hoi_models.learning.labels import chained, renames_between
+
+    scenes, analyst = read_scenes(folder), Analyst(settings)
+    if ontology:
+        vocabulary = load_ontology(ontology)
+    else:
+        vocabulary = model.events.ontology if model else vocabulary_of(list(scenes.values()))
+    renames = chained(model.renames, renames_between(model.events.ontology, vocabulary)) if model else {}
+    with progress_bar() as progress:
+        bar = progress.add_task("Analysing", total=len(scenes))
+
+        def show(done: int, share: float) -> None:
+            progress.update(bar, completed=done + share)
+
+        lessons = [
+            scene_lesson(analyst, path, scene, vocabulary, renames, partial(show, done))
+            for done, (path, scene) in enumerate(scenes.items())
+        ]
+    if unknown := unknown_words(lessons):
+        listed = ", ".join(f"{word!r} ({count})" for word, count in unknown.most_common(10))
+        if not any(state.clamps.verb is not None for lesson in lessons for state in lesson.states):
+            raise OntologyError(f"the ontology has none of the scenes' verbs; it lacks {listed}")
+        typer.echo(f"Not in the ontology, so never predicted: {listed}", err=True)
+    return vocabulary, lessons

@@ -1,0 +1,1 @@
+"""The learning loop: from annotations or scene files to a published revision."""

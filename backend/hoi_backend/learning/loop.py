@@ -1,0 +1,103 @@
+"""One turn of the learning loop for a project: read back, train, judge, publish."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from filelock import FileLock
+
+from hoi_backend.errors import LabelStudioError, named_failure
+from hoi_backend.jobs.connection import client_for
+from hoi_backend.labelstudio.client import Client
+from hoi_backend.labelstudio.config import parse_config
+from hoi_backend.labelstudio.meta import digest
+from hoi_backend.labelstudio.protocol import project_id
+from hoi_backend.learning.project_lessons import ProjectLessons
+from hoi_backend.workspace import Workspace
+from hoi_models.learning.gate import judge
+from hoi_models.learning.labels import Renames, chained, renames_between
+from hoi_models.learning.lessons import Lesson
+from hoi_models.learning.model_file import TrainedModel
+from hoi_models.learning.training import train
+from hoi_models.ontology import Ontology
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`analyse` returns once the jobs that learning queued are over; `pause` lets an open editor's job go first."""
+
+    workspace: Workspace
+    analyse: Callable[[], None]
+    pause: Callable[[], None] = lambda: None
+
+    def learn_due(self) -> None:
+        """Every project is looked at now and then, which is all that it takes where webhooks are blocked."""
+        projects, settings = self.workspace.projects, self.workspace.settings
+        if (project := projects.claim_for_learning(settings.learn_every)) is None:
+            return
+        started = time.time()
+        try:
+            if client := client_for(settings, project):
+                self.learn(client, project.key)
+        except Exception as error:
+            named = named_failure(error)
+            if isinstance(named, LabelStudioError) and named.cause == "not_found":
+                projects.remember(project.key, learn_at=None)
+            log.warning("project %s: not learning: %s", project.key, named, exc_info=named is not error)
+            projects.remember(project.key, learning_note=f"{named.cause}: {named}")
+        projects.rest_until(project.key, 2 * time.time() - started)  # so that bulk work gets half of the time
+
+    def source(self, client: Client, key: str) -> tuple[ProjectLessons, str]:
+        """The project's lessons under its present config, and a digest of all that they depend on."""
+        current_key, label_config = client.project(project_id(key))
+        if current_key != key:
+            raise LabelStudioError("Label Studio now has another project under this id", "not_found")
+        self.workspace.projects.remember(key, label_config=label_config)
+        source = ProjectLessons(self.workspace, key, parse_config(label_config), self.analyse)
+        return source, digest([source.read_back(client), label_config, self.workspace.settings.fingerprint])
+
+    def renames(self, key: str, ontology: Ontology) -> Renames:
+        current = self.workspace.revisions.current(key)
+        return chained(current.renames, renames_between(current.events.ontology, ontology)) if current else {}
+
+    def learn(self, client: Client, key: str, even_if_unchanged: bool = False) -> str:
+        """Returns what happened, in a sentence."""
+        with FileLock(self.workspace.settings.home / f"learn-{key}.lock"):
+            source, state = self.source(client, key)
+            project = self.workspace.projects.get(key)
+            assert project  # `source` remembered it
+            if state == project.learned_state and not even_if_unchanged:
+                return project.learning_note or ""
+            renames = self.renames(key, source.config.ontology)
+            lessons, failed = source.lessons(renames)
+            note = self._revise(key, source.config.ontology, lessons, renames, failed)
+            note += f" {failed} annotated videos could not be analysed." if failed else ""
+            self.workspace.projects.remember(key, learned_state=state, learning_note=note)
+            log.info("project %s: %s", key, note)
+            return note
+
+    def _revise(self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, failed: int) -> str:
+        revisions, encoders = self.workspace.revisions, self.workspace.settings.encoders
+        current, videos = revisions.current(key), {lesson.name: lesson.digest for lesson in lessons}
+        learned = current.videos if current and current.encoders == encoders else {}
+        unchanged = {name for name, labels in videos.items() if learned.get(name) == labels}
+        if videos == learned and current and current.events.ontology == ontology:
+            return "Nothing new to learn."
+        if failed and learned.keys() - videos.keys() and len(unchanged) == len(videos):
+            return "Kept the current revision."
+        fit = partial(train, ontology, pause=self.pause)
+        summary = f"{sum(len(lesson.events) for lesson in lessons)} events in {len(lessons)} videos"
+        verdict = judge(lessons, unchanged, fit) if lessons else None
+        if verdict is None:
+            if current and not failed:  # the annotations that it came from are gone
+                revisions.switch(key, 0)
+            return "Too few reviewed events to learn from yet."
+        summary += f"; held-out accuracy {verdict.before:.0%} before, {verdict.after:.0%} after"
+        if verdict.is_worse:
+            return f"Kept the current revision, since the new annotations make it worse: {summary}."
+        number = revisions.publish(key, TrainedModel(fit(lessons), encoders, videos, renames), summary)
+        return f"Published revision {number}: {summary}."

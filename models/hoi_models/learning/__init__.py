@@ -1,0 +1,1 @@
+"""Learning from reviewed scenes, and judging what was learned."""
