@@ -1,8 +1,10 @@
 """What training adds to events: `python scripts/eval_events.py DATA_DIR`. Every figure is on videos left out."""
 
 import sys
+import time
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from hoi_backend.settings import Settings
 from hoi_models.context import Context
 from hoi_models.events.model import EventModel
 from hoi_models.learning.evaluation import Examiner, Rows, describe, estimate, examine, pooled
+from hoi_models.learning.gate import judge
 from hoi_models.learning.lessons import Lesson
 from hoi_models.learning.training import cross_trained, train
 from hoi_models.lexicon import Lexicon
@@ -95,6 +98,22 @@ def gtea(data: Path) -> None:
     unaware = [Examiner(*pair).corrected_in_order(redecodes=False) for pair in cross_trained(ontology, lessons)]
     gtea_row("without lock-aware decoding", [{"corrected in order": rows} for rows in unaware])
     gtea_row("order only", [order_only(lesson, others[lesson]) for lesson in lessons])
+    retraining(ontology, lessons)
+
+
+def retraining(ontology: Ontology, lessons: list[Lesson]) -> None:
+    """All that the loop computes for one new video, on copies of the lessons with nothing remembered."""
+    copies = [
+        Lesson(f"{number}{lesson.name}", replace(lesson.context, memory={}), lesson.scene)
+        for number in range(-(-1000 // sum(len(lesson.events) for lesson in lessons)))
+        for lesson in lessons
+    ]
+    started = time.perf_counter()
+    judge(copies, [copy.name for copy in copies[1:]], partial(train, ontology))
+    train(ontology, copies)
+    print(
+        f"\nJudging and retraining on {sum(len(c.events) for c in copies)} events: {time.perf_counter() - started:.1f} s"
+    )
 
 
 def onset_rows(pairs: Pairs) -> Rows:

@@ -64,6 +64,7 @@ class Editor:
         if (result := self.regions[region_id].get(control)) is None:
             return None
         value = result["value"][VALUE_KEYS.get(result["type"], result["type"])]
+        value = value[0] if result["type"] == "taxonomy" else value
         return value[0] if isinstance(value, list) and not control.startswith("lock") else value
 
     def values(self, region_id):

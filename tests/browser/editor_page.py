@@ -84,11 +84,16 @@ class EditorPage:
         self.page.locator(f'.hoi input[name="{label}"]:visible').click()
 
     def search(self, position, text):
-        """Pick from the form's dropdown at that position by typing."""
-        self.page.locator(".hoi button[data-testid^=select-trigger]:visible").nth(position).click()
-        self.page.keyboard.type(text)
-        self.page.wait_for_timeout(300)
-        self.page.keyboard.press("Enter")
+        """Pick from the form's searchable list at that position, in place of what it holds."""
+        field = self.page.locator(".hoi .htx-taxonomy:visible").nth(position)
+        for remove in field.locator(".ant-select-selection-item-remove").all():
+            remove.click()
+        field.click()
+        dropdown = self.page.locator(".htx-taxonomy-dropdown:visible").last
+        dropdown.get_by_placeholder("Search").fill(text)
+        dropdown.get_by_text(text).first.click()
+        self.page.locator(".hoi").get_by_text("Hand", exact=True).click()
+        dropdown.wait_for(state="hidden")
 
     def state(self):
         return Editor(self.results())

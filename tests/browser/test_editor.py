@@ -131,3 +131,8 @@ def test_a_large_vocabulary_is_searchable_and_letters_write_nothing(stack, edito
         editor.search(position, text)
     editor.refresh()
     assert [editor.state().get("e1", name) for name in ("verb", "noun")] == ["verb 88", "<i>$video"]
+    editor.select("e2")
+    assert editor.state().get("e2", "noun") == "<i>$video"
+    editor.search(1, "noun 277")
+    editor.refresh()
+    assert editor.state().get("e2", "noun") == "noun 277"

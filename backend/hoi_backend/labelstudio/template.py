@@ -9,6 +9,7 @@ from hoi_models.ontology import NO_OBJECT, Ontology, Verb
 from hoi_models.scene import HAND, OBJECT, PERSON
 
 INLINE_LIMIT = 24
+DROPDOWN_LIMIT = 90
 # Label Studio gives every choice without a hotkey a letter, which then writes to regions whose form is hidden.
 # So they all get a key that keyboards lack.
 NO_KEY = "f19"
@@ -20,6 +21,7 @@ def labelling_config(ontology: Ontology) -> str:
     paired = any(verb.nouns for verb in ontology.verbs)
     return template.render(
         inline_limit=INLINE_LIMIT,
+        dropdown_limit=DROPDOWN_LIMIT,
         no_key=NO_KEY,
         hands=[_choice("Left"), _choice("Right")],
         verbs=[_verb_choice(verb) for verb in ontology.verbs],

@@ -24,7 +24,8 @@ def draft_captions(context: Context, scene: Scene, cast: Cast) -> tuple[Caption,
         item for item in scene.relations if item.active and item.span and item.predicate.value and item.object.value
     ]
     people = [track.id for track in scene.tracks if track.active and track.role == PERSON]
-    groups: list[Sequence[Timed]] = [*_interactions(events)]
+    interactions = {group[0].id: group for group in _interactions(events)}
+    groups: list[Sequence[Timed]] = [*interactions.values()]
     busy = {event.subject.value for event in events}
     for person in people:
         own = [relation for relation in relations if relation.subject.value == person]
@@ -36,7 +37,9 @@ def draft_captions(context: Context, scene: Scene, cast: Cast) -> tuple[Caption,
     written = []
     for caption in reconcile_timed(scene.captions, proposals, ["subject"], scene.labelled):
         if caption.active:
-            caption = _written(_spanned(caption, scene.duration), phraser, events, relations, people)
+            # While its span is ours it tells its own interaction, and not what the other hand does meanwhile.
+            told = events if caption.start.locked else interactions.get(caption.origin or "", events)
+            caption = _written(_spanned(caption, scene.duration), phraser, told, relations, people)
         written.append(caption)
     return tuple(written)
 

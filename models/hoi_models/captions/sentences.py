@@ -12,6 +12,8 @@ from hoi_models.tracks.draft import Cast
 from hoi_models.wording import PARTICLES, key, listed, neutral_name, third_person, words
 
 SURE_COLOUR = 0.7
+SURE_VERB = 0.25
+ANY_VERB = "handles"
 ACTION_CUES = (Cue.HOLD, Cue.TOUCH, Cue.LOOK)
 
 
@@ -38,7 +40,9 @@ class Phraser:
 
     def _event_clauses(self, events: list[Event]) -> list[str]:
         clauses, previous = [], None
-        for (verb, thing), _ in groupby(events, lambda event: (self._verb(event), self._thing(event))):
+        actions = [(self._verb(event), self._thing(event)) for event in events]
+        for (verb, thing), _ in groupby([action for action in actions if action[0] != ANY_VERB] or actions):
+            verb += " down" if verb == "puts" else ""
             head, _space, particle = verb.rpartition(" ")
             if thing != previous or not thing:
                 clauses.append(f"{verb} {thing}".strip())
@@ -48,8 +52,8 @@ class Phraser:
         return clauses
 
     def _verb(self, event: Event) -> str:
-        if not event.verb.value or not is_shown(event.verb):
-            return "handles"
+        if not event.verb.value or not (event.verb.locked or (event.verb.confidence or 0) >= SURE_VERB):
+            return ANY_VERB
         verb = self._verbs.get(event.verb.value) or Verb(event.verb.value)
         return verb.says or third_person(verb.name)
 

@@ -7,8 +7,8 @@ from hoi_models.context import Context
 from hoi_models.events.adapter import EventState
 from hoi_models.events.completion import Completion, complete_events
 from hoi_models.events.decode import Clamps
-from hoi_models.events.proposer import propose_learned
-from hoi_models.events.spans import SpanProposal, propose_spans
+from hoi_models.events.proposals import found_spans
+from hoi_models.events.spans import SpanProposal
 from hoi_models.events.view import EventView, view_event
 from hoi_models.ontology import Ontology
 from hoi_models.reconcile import reconcile_timed
@@ -25,16 +25,9 @@ def draft_events(context: Context, scene: Scene, cast: Cast, keep_spans: bool = 
     if keep_spans:
         proposals = [event for event in scene.events if event.active and event.origin and not event.has_locks]
     else:
-        proposals = [_proposal(cast, found, number) for number, found in enumerate(_found_spans(context), 1)]
+        proposals = [_proposal(cast, found, number) for number, found in enumerate(found_spans(context), 1)]
     merged = reconcile_timed(scene.events, proposals, ["hand", "subject"], scene.labelled)
     return fill_events(context, cast, [_spanned(event, scene) for event in merged])
-
-
-def _found_spans(context: Context) -> list[SpanProposal]:
-    proposer = context.event_model.proposer
-    return context.remembered(
-        ("spans", proposer), lambda: propose_learned(context, proposer) if proposer else propose_spans(context.evidence)
-    )
 
 
 def fill_events(context: Context, cast: Cast, events: list[Event]) -> tuple[Event, ...]:

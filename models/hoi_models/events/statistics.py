@@ -15,10 +15,8 @@ FOLLOW_SMOOTHING = 4.0
 ONSET_SMOOTHING = 2.0
 USUAL_ONSET_SPREAD = 0.2
 # With no history: which phase follows which, and how often on the same object. Both in the order of Phase.
-USUAL_FOLLOWS = np.array([[2, 4, 2, 2], [1.5, 4, 1.5, 3], [1, 3, 3, 3], [6, 2, 1, 1]]) / 10
-USUAL_STAYS = np.array(
-    [[0.15, 0.85, 0.85, 0.85], [0.15, 0.8, 0.8, 0.85], [0.15, 0.8, 0.8, 0.85], [0.15, 0.3, 0.3, 0.3]]
-)
+USUAL_FOLLOWS = np.array([[1, 4.5, 2.5, 2], [1.5, 4, 1.5, 3], [1, 3, 3, 3], [7, 1.5, 1, 0.5]]) / 10
+USUAL_STAYS = np.array([[0.3, 8.5, 8.5, 8.5], [0.5, 8, 8, 8.5], [0.5, 8, 8, 8.5], [1.5, 3, 3, 0.5]]) / 10
 
 
 @dataclass(frozen=True, eq=False)

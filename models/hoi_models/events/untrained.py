@@ -9,6 +9,7 @@ from hoi_models.ontology import Phase
 
 CONTEXT_SECONDS = 0.8
 PLAIN_VERB_WEIGHT = 4.0
+SHARE_POWER = 0.85  # a phase with many verbs must not always lose to one that has a single verb
 
 
 def untrained_cues(
@@ -20,7 +21,7 @@ def untrained_cues(
     prior = np.zeros(len(verbs))
     for phase, probability in _phase_probabilities(context, hand, part, thing, seconds).items():
         members = np.array([verb.phase is phase for verb in verbs])
-        prior[members] = probability * plainness[members] / plainness[members].sum()
+        prior[members] = probability * (plainness[members] / plainness[members].sum()) ** SHARE_POWER
     match = context.logits(look, context.lexicon.verbs)
     nouns = np.zeros((count + 1, 4), np.float32)
     if count:

@@ -5,7 +5,7 @@ import numpy as np
 # Columns are in this order wherever cues are stacked. Each entry is (usual weight, leeway).
 VERB_CUES = {
     "verb_phase": (1.0, 0.5),
-    "verb_match": (0.3, 0.3),
+    "verb_match": (0.2, 0.3),
     "verb_motion": (4.0, 4.0),
     "verb_layout": (3.0, 4.0),
     "verb_look": (2.0, 4.0),
