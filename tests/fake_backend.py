@@ -31,7 +31,7 @@ class FakeAnalyst:
         self.cache.put_evidence(path.name, evidence := self.videos.get(path.name) or synthetic.evidence())
         return path.name, evidence
 
-    def lexicon(self, ontology):
+    def lexicon(self, ontology, on_progress):
         self.cache.put_words(prompts := lexicon_prompts(ontology), embed_prompts(prompts, synthetic.embed_texts))
 
 

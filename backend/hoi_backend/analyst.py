@@ -1,9 +1,11 @@
 """The heavy step behind the cache. The backbones load on the first miss and stay loaded."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
     from hoi_models.perception.observer import Observer
 
 OnProgress = Callable[[float], None]
+PHRASES_AT_ONCE = 64
 
 
 class Analyst:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.cache = Cache(settings)
+        self._phrases: dict[str, Array] = {}  # so that adding one noun does not embed the other three hundred again
 
     @cached_property
     def observer(self) -> "Observer":
@@ -43,11 +47,19 @@ class Analyst:
             self.cache.put_evidence(video_hash, evidence)
         return video_hash, evidence
 
-    def lexicon(self, ontology: Ontology) -> Lexicon:
-        return Lexicon(**self._words(lexicon_prompts(ontology)))
+    def lexicon(self, ontology: Ontology, on_progress: OnProgress = lambda share: None) -> Lexicon:
+        return Lexicon(**self._words(lexicon_prompts(ontology), on_progress))
 
-    def _words(self, prompts: Prompts) -> dict[str, Array]:
+    def _embedded(self, on_progress: OnProgress, phrases: Sequence[str]) -> Array:
+        new = [phrase for phrase in phrases if phrase not in self._phrases]
+        for first in range(0, len(new), PHRASES_AT_ONCE):
+            batch = new[first : first + PHRASES_AT_ONCE]
+            self._phrases.update(zip(batch, self.observer.encoder.embed_texts(batch), strict=True))
+            on_progress(first / len(new))
+        return np.array([self._phrases[phrase] for phrase in phrases])
+
+    def _words(self, prompts: Prompts, on_progress: OnProgress = lambda share: None) -> dict[str, Array]:
         if (tables := self.cache.words(prompts)) is None:
-            tables = embed_prompts(prompts, self.observer.encoder.embed_texts)
+            tables = embed_prompts(prompts, partial(self._embedded, on_progress))
             self.cache.put_words(prompts, tables)
         return tables

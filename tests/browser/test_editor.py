@@ -120,7 +120,9 @@ def test_work_done_while_a_reply_is_delayed(stack, editor, painted):
 def test_a_large_vocabulary_is_searchable_and_letters_write_nothing(stack, editor, painted, tmp_path):
     words = {"verbs": [f"verb {n}" for n in range(97)], "nouns": [*(f"noun {n}" for n in range(299)), "<i>$video"]}
     (tmp_path / "large.json").write_text(json.dumps(words))
-    editor.open(stack.project(painted, ontology=tmp_path / "large.json"))
+    project = stack.project(painted, ontology=tmp_path / "large.json")
+    stack.hoi("preannotate", "--project", project)
+    editor.open(project)
     editor.select("r1")
     before = decisions(editor.state())
     for letter in "qwetsdfgzxcvb7890":

@@ -71,7 +71,7 @@ class Worker:
             raise MediaError(f"the task's data has no video at {config.video_value}", "no_video_in_task")
         is_cached = job.video_hash and self._analyst.cache.restore(job.project, job.video_hash)
         video_hash = job.video_hash if job.video_hash and is_cached else self._analyse(job, project)
-        self._analyst.lexicon(config.ontology)
+        self._analyst.lexicon(config.ontology, lambda _: self._queue.change(job))
         return video_hash
 
     def _analyse(self, job: Job, project: Project) -> str:

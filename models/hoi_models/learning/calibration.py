@@ -18,13 +18,17 @@ from hoi_models.learning.linear import Choice, fit_softmax
 
 Unseen = list[tuple[EventModel, Lesson]]
 ONSET_SLACK_SECONDS = 0.1
+HALF_WORTH_VIDEOS = 3
 MOMENT_LEEWAY = 1.5
 FAMILY_LEEWAY = 0.5
 
 
 def calibrated(model: EventModel, unseen: Unseen) -> EventModel:
     """`unseen` pairs each lesson with heads that were fitted without it."""
-    choices = [choice for heads, lesson in unseen for choice in _word_choices(heads, lesson)]
+    # Parts of one video share their objects, so they say nothing of how far the heads carry over to another video.
+    videos = len({lesson.name for _, lesson in unseen})
+    worth = (videos - 1) / (videos - 1 + HALF_WORTH_VIDEOS)
+    choices = [replace(c, trust=c.trust * worth) for heads, lesson in unseen for c in _word_choices(heads, lesson)]
     model = replace(model, weights=fit_softmax(choices, weights.USUAL_SEMANTIC, weights.SEMANTIC_LEEWAY))
     choices = [c for heads, lesson in unseen for c in _onset_choices(replace(heads, weights=model.weights), lesson)]
     if not choices:

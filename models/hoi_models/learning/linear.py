@@ -6,7 +6,7 @@ import numpy as np
 
 from hoi_models.geometry import Array
 
-RIDGE_PENALTY = 1.0  # rows are scaled to a mean square length of one
+RIDGE_PENALTY = 0.3  # as a share of the rows' mean square length
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,6 @@ from hoi_models.learning.spans import fit_proposer
 from hoi_models.ontology import Ontology
 
 FOLDS = 4
-FEWEST_FOLDS = 3
 MAX_CALIBRATION_EVENTS = 400  # plenty for some thirty weights
 
 
@@ -26,9 +25,7 @@ def train(
     lessons = [lesson for lesson in lessons if lesson.trust.any()]
     if not any((lesson.trust == 1).any() for lesson in lessons):
         return blank
-    parts = lessons
-    if len(lessons) < FEWEST_FOLDS:
-        parts = [part for lesson in lessons for part in lesson.split(-(-FEWEST_FOLDS // len(lessons)))]
+    parts = lessons if len(lessons) > 1 else lessons[0].split(FOLDS)
     folds = [parts[at::FOLDS] for at in range(min(FOLDS, len(parts)))]
     unseen = []
     for fold in folds:

@@ -48,14 +48,9 @@ class Encoder:
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
         tokenizer, tower = self._text
-        parts = [np.zeros((0, self.dimensions), np.float32)]
-        for first in range(0, len(texts), BATCH):
-            lowered = [text.lower() for text in texts[first : first + BATCH]]
-            tokens = tokenizer(
-                lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt"
-            )
-            parts.append(tower(input_ids=tokens.input_ids.to(self._runtime.device)).pooler_output.float().cpu().numpy())
-        return unit(np.concatenate(parts))
+        lowered = [text.lower() for text in texts]
+        tokens = tokenizer(lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt")
+        return unit(tower(input_ids=tokens.input_ids.to(self._runtime.device)).pooler_output.float().cpu().numpy())
 
     @cached_property
     def _text(self) -> tuple[Any, Any]:
