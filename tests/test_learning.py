@@ -146,7 +146,7 @@ def test_ridge_is_the_penalised_least_squares_solution(shape):
     rows = features - features.mean(axis=0)
     penalty = np.square(rows).sum(axis=1).mean() * np.eye(shape[1])
     expected = np.linalg.solve(rows.T @ rows + penalty, rows.T @ (targets - targets.mean(axis=0)))
-    assert fit_ridge(features, targets, np.ones(shape[0]), np.ones(shape[1])).weights == pytest.approx(
+    assert fit_ridge(features, targets, np.ones(shape[0]), np.ones(shape[1]), 1.0).weights == pytest.approx(
         expected, abs=1e-4
     )
 

@@ -1,5 +1,7 @@
 """The web process: the Flask app under gunicorn. `hoi serve` runs this module."""
 
+import gc
+
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
@@ -29,7 +31,11 @@ class WebServer(BaseApplication):
                 self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return create_app(self._settings)
+        app = create_app(self._settings)
+        # A request is a tree of some 100,000 containers, and searching it for cycles took half of a refresh.
+        gc.freeze()
+        gc.set_threshold(500_000)
+        return app
 
 
 if __name__ == "__main__":

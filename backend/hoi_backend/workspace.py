@@ -58,5 +58,5 @@ class Workspace:
         with self._lock:
             self._contexts[video_hash, config, model] = context
             if len(self._contexts) > CONTEXTS_IN_MEMORY:
-                self._contexts.popitem(last=False)
+                self._contexts.popitem(last=False)[1].memory.clear()  # it points back at its context
         return context

@@ -13,15 +13,17 @@ from hoi_models.tracks.draft import draft_tracks
 from hoi_models.tracks.naming import name_from_events
 
 
-def complete(context: Context, partial: Scene, keep_spans: bool = False) -> Scene:
+def complete(context: Context, partial: Scene, keep_spans: bool = False, up_to_events: bool = False) -> Scene:
     """Each stage reads what the earlier ones decided, so one correction reaches everything that depends on it."""
     video = context.evidence.video
     scene = replace(partial, duration=video.duration, width=video.width, height=video.height, fps=video.fps)
     cast = draft_tracks(context, scene)
     events = draft_events(context, scene, cast, keep_spans)
     scene = replace(scene, events=events, tracks=name_from_events(cast.tracks, events))
-    scene = replace(scene, relations=draft_relations(context, scene, cast))
-    scene = grant_authority(replace(scene, captions=draft_captions(context, scene, cast)))
+    if not up_to_events:
+        scene = replace(scene, relations=draft_relations(context, scene, cast))
+        scene = replace(scene, captions=draft_captions(context, scene, cast))
+    scene = grant_authority(scene)
     check_locks(partial, scene)
     return scene
 

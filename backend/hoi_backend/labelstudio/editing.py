@@ -19,6 +19,7 @@ from hoi_models.errors import SceneError
 from hoi_models.scene import Item, Scene, Standing
 
 Prediction = dict[str, Any]
+EARLY_KINDS = {"track", "event"}
 
 
 def as_prediction(results: list[Result], score: float) -> Prediction:
@@ -48,7 +49,7 @@ class TaskEditor:
         regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
         readings = read_regions(self.config, self.grid, regions, submitted=regions)
         batches = batches_in(regions)
-        scene = self._completed(readings, self._missing(batches, regions))
+        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)))
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
@@ -65,10 +66,16 @@ class TaskEditor:
         batches = batches_in(live) or (batches_in(saved) if is_theirs else [])
         gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
         gone += [sent for sent in self._missing(batches_in(saved), live + others) if sent.label not in labels]
-        readings = read_regions(self.config, self.grid, live + others, submitted)
+        # Tracks and events do not depend on what follows them, so their refresh leaves that out.
+        kinds = {region.kind for region in live} | {
+            k for k, label in self.config.span_labels.items() if label in labels
+        }
+        up_to_events = kinds <= EARLY_KINDS
+        needed = [region for region in live + others if region.kind in EARLY_KINDS or not up_to_events]
+        readings = read_regions(self.config, self.grid, needed, submitted)
         metas = [region.meta for region in live + others if region.meta and region.meta.origin]
         cut_by = next((meta.revision for meta in metas if meta.kind == "event"), self.revision)
-        scene = self._completed(readings, gone, keep_spans=cut_by != self.revision)
+        scene = complete(self.context, _scene_of(readings, gone), cut_by != self.revision, up_to_events)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         known = live_ids | {region.id for region in others}
         items = [
@@ -90,10 +97,6 @@ class TaskEditor:
         return Writer(
             self.config, self.grid, Slots(self.config, self.grid, scene.tracks), batches, is_refresh, revision
         )
-
-    def _completed(self, readings: list[Reading], gone: list[Sent], keep_spans: bool = False) -> Scene:
-        items = [reading.item for reading in readings] + [sent.as_deleted() for sent in gone]
-        return complete(self.context, Scene().with_items(items), keep_spans)
 
     def _saved_state(self, live: list[Region]) -> tuple[list[Region], list[Region], bool]:
         """The saved regions that this editor began from, the annotation that it edits, and if it surely is its own.
@@ -133,6 +136,10 @@ class TaskEditor:
             return batches
         self.log.put(batch := batch_id(sent), sent)
         return list(dict.fromkeys([*batches, batch]))
+
+
+def _scene_of(readings: list[Reading], gone: list[Sent]) -> Scene:
+    return Scene().with_items([reading.item for reading in readings] + [sent.as_deleted() for sent in gone])
 
 
 def _introduced(config: EditorConfig, items: list[Item], before: dict[tuple[str, str], Reading]) -> list[Sent]:

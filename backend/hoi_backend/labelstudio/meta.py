@@ -25,14 +25,14 @@ class RegionMeta(BaseModel):
     revision: int = 0  # of the model that cut this editor's spans
     fields: dict[str, StoredField] = {}
     shown: dict[str, Any] = {}  # each slot's value as the editor got it
-    ticks: list[str] = []
-    reopened: list[str] = []
+    ticks: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()
     to_review: bool = False
     withdrawn: bool = False
     refreshed: bool = False  # it came in a refresh, so the editor may have stamped labels on it
     flags: tuple[str, ...] = ()
     hint: str = ""
-    batches: list[str] = []
+    batches: tuple[str, ...] = ()
 
 
 def digest(content: Any) -> str:

@@ -3,16 +3,18 @@
 A slot is something that the annotator can set and lock: a control, a span's extent, or a track's boxes.
 """
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from hoi_backend.labelstudio.config import Control, EditorConfig
 from hoi_backend.labelstudio.grid import EditorKeyframe
-from hoi_backend.labelstudio.meta import META_KEY, RegionMeta, digest
+from hoi_backend.labelstudio.meta import META_KEY, RegionMeta
 from hoi_backend.labelstudio.protocol import Result
 
 # For each kind: its slots, and the scene fields behind each.
@@ -78,15 +80,11 @@ def split_regions(config: EditorConfig, results: list[Result]) -> tuple[list[Reg
 
 def sequence_digest(sequence: list[EditorKeyframe]) -> str:
     """Without the keys that the editor rewrites on saving."""
-    return digest(
-        [
-            [
-                bool(k.get("enabled", True)),
-                *map(float, (k["frame"], k["x"], k["y"], k["width"], k["height"], k.get("rotation", 0))),
-            ]
-            for k in sequence
-        ]
-    )
+    rows = [
+        (k["frame"], k["x"], k["y"], k["width"], k["height"], k.get("rotation", 0), k.get("enabled", True))
+        for k in sequence
+    ]
+    return hashlib.blake2s((np.array(rows, "<f8") + 0.0).tobytes(), digest_size=8).hexdigest()  # -0.0 becomes 0.0
 
 
 def _region(config: EditorConfig, region_id: str, results: list[Result]) -> Region | None:

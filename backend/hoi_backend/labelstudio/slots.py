@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from hoi_backend.labelstudio.config import EditorConfig
-from hoi_backend.labelstudio.grid import FrameGrid
+from hoi_backend.labelstudio.grid import EditorKeyframe, FrameGrid
 from hoi_backend.labelstudio.regions import SLOTS, Region
 from hoi_models.ontology import NO_OBJECT
-from hoi_models.scene import PERSON, Authority, Event, Item, Timed, Track
+from hoi_models.scene import PERSON, Authority, Event, Item, Keyframe, Timed, Track
 
 REFERENCES = ("subject", "object")
 
@@ -19,6 +21,18 @@ def track_name(track: Track) -> str:
     if track.role == PERSON or not track.category.value or track.category.authority is Authority.HUMAN_ONLY:
         return track.id
     return " ".join(filter(None, [track.id, track.hand.value, track.category.value]))
+
+
+@dataclass(frozen=True)
+class _Boxes:
+    digest: str
+    sequence: list[EditorKeyframe] = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _keyframes(grid: FrameGrid, boxes: _Boxes) -> tuple[Keyframe, ...]:
+    """Every refresh sends all tracks again, and they seldom change."""
+    return grid.keyframes(boxes.sequence)
 
 
 class Slots:
@@ -37,7 +51,7 @@ class Slots:
             frames = [frame for part in value for frame in part]
             return self._grid.seconds(min(frames)), self._grid.seconds(max(frames) + 1)
         if slot == "boxes":
-            return (self._grid.keyframes(region.sequence),)
+            return (_keyframes(self._grid, _Boxes(region.values[slot], region.sequence)),)
         if slot == "onset":
             return (self._grid.seconds(value),)
         if slot == "hand":

@@ -76,6 +76,8 @@ class Learner:
             lessons, failed = source.lessons(renames)
             note = self._revise(key, source.config.ontology, lessons, renames, failed)
             note += f" {failed} annotated videos could not be analysed." if failed else ""
+            for lesson in lessons:  # it points back at its context, which would keep the evidence in memory
+                lesson.context.memory.clear()
             self.workspace.projects.remember(key, learned_state=state, learning_note=note)
             log.info("project %s: %s", key, note)
             return note

@@ -66,6 +66,10 @@ def on_one_track(states: Sequence[EventState], link: Link) -> bool:
     return states[link.first].view.thing == states[link.second].view.thing >= 0
 
 
+def _same_band(one: OnsetPrior | None, other: OnsetPrior | None) -> bool:
+    return (one and (one.position, one.band)) == (other and (other.position, other.band))
+
+
 @dataclass(frozen=True, eq=False)
 class _Event:
     model: EventModel
@@ -82,7 +86,7 @@ class _Event:
             return first
         assumed = replace(self.state, clamps=Clamps(verb=first.decoded.verb))
         fed_back = adapter.hand_prior(self.model, assumed, first.decoded.verb_marginal)[0]
-        if fed_back is prior and (first.decoded.onset == guess or not self.model.verb_heads):
+        if _same_band(fed_back, prior) and (first.decoded.onset == guess or not self.model.verb_heads):
             return first
         adapter.put_onset_cues(self.model, self.cues, self.row, self.state, first.decoded.onset)
         second = self._decoded(fed_back)
