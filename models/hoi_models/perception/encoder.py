@@ -15,7 +15,6 @@ from hoi_models.perception.runtime import Runtime, load_pretrained
 HALF = (0.5, 0.5, 0.5)
 TEXT_LENGTH = 64  # SigLIP pools the last position, so texts are padded to the length it was trained on.
 BATCH = 64
-WHITE, MAX_GAIN = 245, 2.5
 
 
 class Encoder:
@@ -33,8 +32,7 @@ class Encoder:
         x, y = np.clip(centres(box) - size / 2, 0, limit - size).astype(int)
         view = image[y : y + max(1, int(size[1])), x : x + max(1, int(size[0]))]
         method = cv2.INTER_AREA if size.min() > self._crop_size else cv2.INTER_CUBIC
-        resized = cv2.resize(view, (self._crop_size, self._crop_size), interpolation=method)
-        return cv2.transform(resized, np.diag(_white_balance(image)))
+        return cv2.resize(view, (self._crop_size, self._crop_size), interpolation=method)
 
     @torch.inference_mode()
     def embed_crops(self, crops: list[Array]) -> Array:
@@ -56,9 +54,3 @@ class Encoder:
     def _text(self) -> tuple[Any, Any]:
         """Loaded on first use: phrases are cached, so most runs never need it."""
         return load_pretrained(AutoTokenizer, self._name), self._runtime.place(self._model.text_model)
-
-
-def _white_balance(image: Array) -> Array:
-    """Gains that make the picture's brightest parts white. In dim or tinted light, things are misnamed by colour."""
-    brightest = np.percentile(image[::8, ::8].reshape(-1, 3), 99.5, axis=0)
-    return np.clip(WHITE / np.maximum(brightest, 1), 1, MAX_GAIN)

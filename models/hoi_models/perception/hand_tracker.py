@@ -15,6 +15,7 @@ BIRTH_PRESENCE = 0.6
 SURE_PALM = 0.6
 MAX_COASTING = 5  # samples for which flow alone may carry a hand
 MAX_HANDS = 6
+ZOOMED_OUT = 1.8
 MAX_PEOPLE_SEARCHED = 3
 SAME_HAND_IOU = 0.45
 
@@ -28,13 +29,16 @@ class HandTracker:
     def advance(self, window: list[Sample], detections: Detections, whole_bodies: list[Array]) -> None:
         """`window[0]` was handled by the previous call, unless it is the only sample."""
         fresh = window[1:] or window
+        picture = np.array([0, 0, *window[0].rgb.shape[1::-1]], float)
         for step, sample in enumerate(fresh):
             self._follow(sample)
             is_last = sample is window[-1]
             found = sum(tracklet.poses[-1].presence > 0 for tracklet in self.live)
             views = self._close_ups(sample, detections, whole_bodies) if is_last else []
             if is_last or (found < 2 and step % 2 == 0 and step < len(fresh) - 1):
-                views.insert(0, View.upright(np.array([0, 0, *sample.rgb.shape[1::-1]], float)))
+                views.insert(0, View.upright(picture))
+            elif not found:  # a hand that fills the picture is too large for the palm network
+                views.append(View.upright(box_around(centres(picture), ZOOMED_OUT * sizes(picture))))
             for view in views:
                 self._search(sample, view, window)
 

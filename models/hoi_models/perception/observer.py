@@ -17,6 +17,7 @@ from hoi_models.perception.flow import FlowMeter
 from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.hand_tracker import HandTracker
 from hoi_models.perception.layout import LayoutEncoder
+from hoi_models.perception.light import well_lit
 from hoi_models.perception.observations import Observations
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
@@ -79,7 +80,7 @@ class Observer:
         meter = FlowMeter()
         window: list[Sample] = []
         for index, picture in enumerate(read_pictures(path, self._settings.sample_rate, WORKING_SIDE)):
-            window.append(Sample(index, picture.t, picture.rgb, *meter.step(picture.rgb)))
+            window.append(Sample(index, picture.t, well_lit(picture.rgb), *meter.step(picture.rgb)))
             if index % self._settings.detect_every == 0:
                 yield window
                 window = window[-1:]
