@@ -9,6 +9,12 @@ WHITE = 245
 MAX_GAIN = 2.5
 DIMMEST_MEDIAN = 0.35
 MIN_GAMMA = 0.55
+DARK_LEVEL = 56
+
+
+def visible(image: Array) -> Array:
+    """For the detectors, which are at their best on pictures as they come unless those are dark."""
+    return well_lit(image) if np.median(image[::8, ::8].mean(axis=-1)) < DARK_LEVEL else image
 
 
 def well_lit(image: Array) -> Array:

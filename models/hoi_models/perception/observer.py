@@ -17,7 +17,7 @@ from hoi_models.perception.flow import FlowMeter
 from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.hand_tracker import HandTracker
 from hoi_models.perception.layout import LayoutEncoder
-from hoi_models.perception.light import well_lit
+from hoi_models.perception.light import visible, well_lit
 from hoi_models.perception.observations import Observations
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
@@ -63,9 +63,10 @@ class Observer:
                     seen.times += [sample.t for sample in window[1:] or window]
                     seen.camera_shifts += [sample.from_previous.camera for sample in window[1:] or window]
                     seen.motion_grids += [sample.from_previous.grid for sample in window[1:] or window]
+                    lit = well_lit(window[-1].rgb)
                     for store, box in wanted_crops(seen, list(boxes.live), in_view):
                         store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
-                        requests.append((store, window[-1].index, self.encoder.crop(window[-1].rgb, box)))
+                        requests.append((store, window[-1].index, self.encoder.crop(lit, box)))
                 embeddings = self.encoder.embed_crops([crop for _, _, crop in requests]).astype(np.float16)
                 for (store, index, _), embedding in zip(requests, embeddings, strict=True):
                     store[index] = embedding
@@ -80,7 +81,7 @@ class Observer:
         meter = FlowMeter()
         window: list[Sample] = []
         for index, picture in enumerate(read_pictures(path, self._settings.sample_rate, WORKING_SIDE)):
-            window.append(Sample(index, picture.t, well_lit(picture.rgb), *meter.step(picture.rgb)))
+            window.append(Sample(index, picture.t, visible(picture.rgb), *meter.step(picture.rgb)))
             if index % self._settings.detect_every == 0:
                 yield window
                 window = window[-1:]
