@@ -111,9 +111,7 @@ def retraining(ontology: Ontology, lessons: list[Lesson]) -> None:
     started = time.perf_counter()
     judge(copies, [copy.name for copy in copies[1:]], partial(train, ontology))
     train(ontology, copies)
-    print(
-        f"\nJudging and retraining on {sum(len(c.events) for c in copies)} events: {time.perf_counter() - started:.1f} s"
-    )
+    print(f"\nRetraining on {sum(len(c.events) for c in copies)} events: {time.perf_counter() - started:.1f} s")
 
 
 def onset_rows(pairs: Pairs) -> Rows:

@@ -116,3 +116,9 @@ def _track(name: str, category: str, boxes: dict[int, list[float]], fps: float) 
 
 def _event(frames: tuple[int, int, int], fps: float) -> dict[str, Any]:
     return {name: frame / fps for name, frame in zip(("start", "onset", "end"), frames, strict=True)}
+
+
+def impact_lengths(data: Path) -> list[int]:
+    """How many events each execution has in the head camera's view."""
+    rows = json_lines(data / "impact/segments.jsonl.gz")
+    return [sum(bool(segment["noun"]) for segment in row["segments"]) for row in rows if row["view"] == "ego"]

@@ -6,6 +6,7 @@ import time
 import pytest
 
 import synthetic
+from editor_model import Editor
 from fake_backend import PROJECT, FakeStudio, task
 from hoi_backend.jobs import courier
 from hoi_backend.labelstudio.protocol import Labelling
@@ -13,8 +14,9 @@ from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.learning import loop
 from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.files import Files
+from hoi_backend.store.trace import Trace
 from hoi_models.learning.lessons import trust_in
-from simulated_editor import Editor, Session, drawn_annotation
+from simulated_editor import Session, drawn_annotation
 
 CONFIG = labelling_config(synthetic.HABITS)
 GOOD = {"id": 1, "result": drawn_annotation(synthetic.habitual_events())}
@@ -176,3 +178,38 @@ def test_edits_and_single_accepts_are_truth_and_the_rest_weighs_little(lead_time
     events = taught_scene(session.config, session.grid, annotation).events
     assert [trust_in(event.verb) for event in events] == [1, accepted, accepted, accepted, 0.2, 0.2]
     assert trust_in(events[0].noun) == 0.2
+
+
+def test_the_trace_counts_each_state_of_an_annotation_once(team):
+    editor = team.open(1)
+    editor.set("e1", "ask", "wave")
+    editor.apply(team.backend.predict(task(1), context={"result": editor.save("Event")}, config=CONFIG)[0]["result"])
+    for _ in range(3):
+        team.learn({"id": 5, "result": editor.save(), "created_username": "Ada ada@example.com, 12"}, 1)
+    team.learn(None, 1)
+    entries = list(Trace(team.workspace.database, PROJECT).entries())
+    assert [(entry.kind, entry.annotator) for entry in entries] == [
+        ("prediction", None),
+        ("refresh", None),
+        ("responses", "12"),
+        ("deleted", "12"),
+    ]
+    assert ["e1", "event.noun", "cup"] in [proposal[:3] for proposal in entries[0].content["proposals"]]
+    assert entries[1].content["asked"] == {"e1": ["wave"]}
+
+
+def test_reviews_earn_authority_and_unstarted_tasks_get_it(team):
+    def authority(editor):
+        return {editor.meta(region)["hoi"]["fields"]["text"]["authority"] for region in editor.ids("Caption")}
+
+    team.studio.config = CONFIG.replace("<Video ", '<Video hoi-error-limit="0.3" ')
+    assert authority(team.open(20)) == {"human_confirm"}
+    for number in range(1, 15):
+        editor = team.open(number)
+        for caption in editor.ids("Caption"):
+            editor.accept(caption)
+        team.studio.annotate(number, {"id": number, "result": editor.save()})
+    team.learn()
+    while team.workspace.queue.outdated():
+        courier.renew_outdated(team.workspace)
+    assert "safe_local" in authority(Editor(team.studio.replaced[20]["result"]))

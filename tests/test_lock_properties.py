@@ -6,6 +6,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from editor_model import Editor
 from hoi_backend.labelstudio import editing
 from hoi_backend.labelstudio.reading import read_regions
 from hoi_backend.labelstudio.regions import split_regions
@@ -13,7 +14,7 @@ from hoi_models import complete as completion
 from hoi_models.errors import LockViolationError
 from hoi_models.scene import Field, Keyframe, Standing, confirmed
 from hoi_models.scene_file import scene_from_json, scene_to_json
-from simulated_editor import Editor, Session
+from simulated_editor import Session
 
 TEXT = st.text(min_size=1, max_size=12).filter(str.strip)
 CHOICES = {

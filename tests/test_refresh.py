@@ -5,9 +5,10 @@ from copy import deepcopy
 
 import pytest
 
+from editor_model import Editor
 from hoi_backend.labelstudio.writing import Writer
 from hoi_models.errors import LockViolationError
-from simulated_editor import CONFIG, Editor, Session
+from simulated_editor import CONFIG, Session
 
 
 @pytest.fixture
@@ -27,7 +28,11 @@ def status(editor, region_id, field):
 
 def test_the_first_draft_has_every_kind_and_nothing_automatic(editor):
     expected = {"span": (31, 90), "hand": "Right", "verb": "take", "noun": "cup", "subject": "P1"}
-    assert editor.values("e1") | {"onset": 0} == expected | {"onset": 0, "review": "to review"}
+    assert editor.values("e1") | {"onset": 0} == expected | {
+        "onset": 0,
+        "review": "to review",
+        "summary": "e1 Right take cup",
+    }
     assert [editor.get("e6", name) for name in ("hand", "verb", "noun")] == ["Left", "put down", "knife"]
     held = [
         (editor.get(r, "object"), editor.get(r, "span"))

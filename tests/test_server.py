@@ -6,6 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from editor_model import Editor
 from fake_backend import PROJECT, FakeBackend, task
 from hoi_backend import service, supervisor
 from hoi_backend.errors import LabelStudioError
@@ -14,7 +15,7 @@ from hoi_backend.labelstudio.writing import Writer
 from hoi_backend.settings import Settings
 from hoi_backend.store.tables import Base
 from hoi_models.errors import HoiError
-from simulated_editor import CONFIG, Editor
+from simulated_editor import CONFIG
 
 
 @pytest.fixture

@@ -11,6 +11,10 @@ class ConfigError(HoiError):
     cause = "bad_labelling_config"
 
 
+class CommandError(HoiError):
+    cause = "bad_command"
+
+
 class MediaError(HoiError):
     cause = "media_unavailable"
 

@@ -48,6 +48,9 @@ class Service:
     def predict(self, request: PredictRequest) -> list[Prediction | list[Prediction]]:
         """One entry a task. Label Studio stores an empty prediction for good, so one not ready is an empty list."""
         config = parse_config(request.label_config)
+        is_refresh = request.params and request.params.context is not None
+        if config.cap is None:
+            return [as_prediction([], 0.0)] if is_refresh else []
         if request.params and request.params.context is not None:
             return [self._refresh(request, config, task, request.params.context.result) for task in request.tasks[:1]]
         may_wait = self._waiting.acquire(blocking=False)
@@ -88,7 +91,7 @@ class Service:
         try:
             if (editor := self._workspace.editor(config, task, job)) is None:
                 return None
-            prediction = editor.predict()
+            prediction = self._workspace.traced("prediction", job.project, editor, editor.predict())
         except Exception as error:
             log.exception("project %s, task %s: no prediction", job.project, task.id)
             self._queue.fail(job, named_failure(error))
@@ -119,11 +122,12 @@ class Service:
             log.error("project %s, task %s: reply withheld: %s", request.project, task.id, error)
             assert job  # there is an editor
             self._queue.change(job, cause=error.cause, message=str(error))
-            return as_prediction([], 0.0)
+            return self._workspace.traced("withheld", request.project, editor, as_prediction([], 0.0), why=str(error))
         if time.monotonic() - started > MAX_REFRESH_SECONDS:
             log.warning("project %s, task %s: reply withheld: it took too long to be safe", request.project, task.id)
             return as_prediction([], 0.0)
-        return reply
+        asked = {region.id: region.values["ask"] for region in live if "ask" in region.values}
+        return self._workspace.traced("refresh", request.project, editor, reply, asked=asked)
 
     def _submit(
         self, request: PredictRequest, config: EditorConfig, tasks: list[Task], deliver_at: float | None

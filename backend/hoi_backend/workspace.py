@@ -3,28 +3,45 @@
 import threading
 from collections import OrderedDict
 
+from pydantic import TypeAdapter
+
 from hoi_backend.labelstudio.config import EditorConfig
-from hoi_backend.labelstudio.editing import TaskEditor
+from hoi_backend.labelstudio.editing import Prediction, TaskEditor
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate, task_value
 from hoi_backend.labelstudio.protocol import Task
+from hoi_backend.labelstudio.responses import proposals_in
 from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
 from hoi_backend.store.database import Database
 from hoi_backend.store.projects import Projects, StoredBatches
 from hoi_backend.store.queue import Queue
 from hoi_backend.store.revisions import Revisions
-from hoi_backend.store.tables import Job
+from hoi_backend.store.tables import Job, Project
+from hoi_backend.store.trace import Trace
 from hoi_models.context import Context
+from hoi_models.control.policy import History, Policy
 from hoi_models.events.model import EventModel
 from hoi_models.lexicon import Lexicon, lexicon_prompts
+from hoi_models.scene import Authority
 
 CONTEXTS_IN_MEMORY = 32
+HISTORY = TypeAdapter(History)
 
 
 def video_source(config: EditorConfig, task: Task) -> str:
     """Empty when the task has none; the worker then fails the task by name."""
     source = task_value(config.video_value, task.data) or task.data.get("$undefined$")
     return source.strip() if isinstance(source, str) else ""
+
+
+def _policy(project: Project | None, config: EditorConfig, task: Task) -> Policy:
+    """Drafts are the caller's, so they tell who is asking."""
+    history = HISTORY.validate_python(project.history) if project and project.history else History()
+    cap = config.cap or Authority.HUMAN_ONLY
+    is_checked = project and (history.revision, history.error_limit) == (project.revision, config.error_limit)
+    if cap is Authority.SAFE_LOCAL and not is_checked:
+        cap = Authority.HUMAN_CONFIRM
+    return Policy(history, cap, next((draft.annotator for draft in task.drafts), None))
 
 
 class Workspace:
@@ -40,12 +57,28 @@ class Workspace:
         """None until the worker has analysed the task's video and embedded the config's words."""
         if job is None or not job.video_hash or job.source != video_source(config, task):
             return None
-        revision = self.revisions.number(job.project)
+        project = self.projects.get(job.project)
+        revision = project.revision if project else 0
         model = self.revisions.serving(job.project, revision, config.ontology)
         if (context := self._context(job.video_hash, config, model)) is None:
             return None
         grid = FrameGrid(editor_rate(config.frame_rate, task.data), context.evidence.video)
-        return TaskEditor(config, grid, context, StoredBatches(self.database, job.project, job.task_id), task, revision)
+        return TaskEditor(
+            config,
+            grid,
+            context,
+            StoredBatches(self.database, job.project, job.task_id),
+            task,
+            revision,
+            _policy(project, config, task),
+        )
+
+    def traced(
+        self, kind: str, project: str, editor: TaskEditor, prediction: Prediction, **details: object
+    ) -> Prediction:
+        content = {"proposals": proposals_in(prediction["result"]), **details}
+        Trace(self.database, project).append(kind, content, editor.revision, editor.task.id, editor.policy.annotator)
+        return prediction
 
     def _context(self, video_hash: str, config: EditorConfig, model: EventModel | None) -> Context | None:
         with self._lock:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from hoi_models.captions.draft import draft_captions
 from hoi_models.context import Context
 from hoi_models.control.authority import grant_authority
+from hoi_models.control.policy import NO_HISTORY, Policy
 from hoi_models.errors import LockViolationError
 from hoi_models.events.draft import draft_events
 from hoi_models.relations.draft import draft_relations
@@ -13,7 +14,9 @@ from hoi_models.tracks.draft import draft_tracks
 from hoi_models.tracks.naming import name_from_events
 
 
-def complete(context: Context, partial: Scene, keep_spans: bool = False, up_to_events: bool = False) -> Scene:
+def complete(
+    context: Context, partial: Scene, policy: Policy = NO_HISTORY, keep_spans: bool = False, up_to_events: bool = False
+) -> Scene:
     """Each stage reads what the earlier ones decided, so one correction reaches everything that depends on it."""
     video = context.evidence.video
     scene = replace(partial, duration=video.duration, width=video.width, height=video.height, fps=video.fps)
@@ -23,7 +26,7 @@ def complete(context: Context, partial: Scene, keep_spans: bool = False, up_to_e
     if not up_to_events:
         scene = replace(scene, relations=draft_relations(context, scene, cast))
         scene = replace(scene, captions=draft_captions(context, scene, cast))
-    scene = grant_authority(scene)
+    scene = grant_authority(scene, policy)
     check_locks(partial, scene)
     return scene
 

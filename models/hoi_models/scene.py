@@ -59,6 +59,7 @@ class Field(Generic[T]):
     confidence: float | None = None
     authority: Authority | None = None
     candidates: tuple[tuple[str | None, float], ...] = ()
+    score: float | None = None  # the model's own confidence, before the project's history calibrated it
 
     @property
     def locked(self) -> bool:

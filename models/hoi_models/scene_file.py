@@ -45,10 +45,13 @@ class FieldNotes(_Model):
     confidence: float | None = None
     authority: Authority | None = None
     candidates: tuple[tuple[str | None, float], ...] = ()
+    score: float | None = None
 
     def around(self, value: Any) -> Field[Any]:
         review = (self.review or Review.EDITED) if self.status is Status.CONFIRMED else None
-        return Field(value, self.status, self.source, review, self.confidence, self.authority, self.candidates)
+        return Field(
+            value, self.status, self.source, review, self.confidence, self.authority, self.candidates, self.score
+        )
 
 
 def notes_of(field: Field[Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Turning the labels of an ontology into English."""
 
 import re
+import unicodedata
 
 from hoi_models.scene import PERSON
 
@@ -14,8 +15,8 @@ def words(label: str) -> str:
 
 
 def key(label: str) -> str:
-    """Equal for spellings of one label that differ in case, spacing or separators."""
-    return words(label).casefold()
+    """Equal for spellings of one label that differ in case, spacing, separators or Unicode form."""
+    return words(unicodedata.normalize("NFKC", label)).casefold()
 
 
 def third_person(verb: str) -> str:

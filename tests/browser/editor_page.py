@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from simulated_editor import Editor
+from editor_model import Editor
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -23,6 +23,12 @@ CHROMIUM_FLAGS = [
 ANNOTATION = "window.Htx.annotationStore.selected"
 PIXELS_PER_FRAME = 16
 INTERACTIVE = "**/interactive-annotating*"
+COUNT_ACTIONS = """() => {
+  if (window.actions === undefined)
+    for (const name of ["pointerdown", "keydown", "wheel"])
+      addEventListener(name, e => window.actions += e.isTrusted, true);
+  window.actions = 0;
+}"""
 BOX_ON_SCREEN = """id => {
   const stage = Konva.stages.findLast(stage => stage.container().isConnected);
   const shape = stage.findOne(node => node.className == "Rect" && node.id().split("#")[0] == id);
@@ -41,15 +47,17 @@ def chromium():
 
 
 class EditorPage:
-    def __init__(self, browser, url, email, password):
+    def __init__(self, browser, url, email, password, invitation=None):
         self.url = url
-        self.page = browser.new_context(viewport={"width": 1700, "height": 1600}).new_page()
+        self.page = browser.new_context(viewport={"width": 1700, "height": 2400}).new_page()
         self.page.set_default_timeout(60_000)
-        self.page.goto(f"{url}/user/login/")
+        self.page.goto(url + (invitation or "/user/login/"))
         self.page.fill("#email", email)
         self.page.fill("#password", password)
-        self.page.keyboard.press("Enter")
-        self.page.wait_for_url(lambda address: "login" not in address)
+        if invitation:
+            self.page.locator("select").select_option(index=1)
+        self.page.press("#password", "Enter")
+        self.page.wait_for_url(lambda address: "/user/" not in address)
 
     def open(self, project, row=0):
         self.page.goto(f"{self.url}/projects/{project}/data")
@@ -95,6 +103,12 @@ class EditorPage:
         self.page.locator(".hoi").get_by_text("Hand", exact=True).click()
         dropdown.wait_for(state="hidden")
 
+    def rows(self):
+        lines = self.page.locator(".lsf-outliner-tree .lsf-tree-treenode")
+        return lines.evaluate_all(
+            "rows => rows.map(row => row.innerText + (row.querySelector('input')?.value ?? '')).join()"
+        )
+
     def state(self):
         return Editor(self.results())
 
@@ -115,6 +129,19 @@ class EditorPage:
         self.page.mouse.move(*end, steps=6)
         self.page.mouse.up()
 
+    def scroll_timeline(self, frames):
+        area = self.page.locator(".lsf-timeline-frames__scroll").bounding_box()
+        self.page.mouse.move(area["x"] + 400, area["y"] + 40)
+        self.page.mouse.wheel(frames * PIXELS_PER_FRAME, 0)
+        self.page.wait_for_timeout(300)
+
+    @contextmanager
+    def counted(self):
+        """Yields a list that gets the number of presses, keys and scrolls that the page saw during the block."""
+        self.page.evaluate(COUNT_ACTIONS)
+        yield (count := [])
+        count.append(self.page.evaluate("window.actions"))
+
     def drag_start(self, region_id, frames):
         row = self.page.locator(f".lsf-keypoints[data-id='{region_id}']")
         row.scroll_into_view_if_needed()
@@ -122,15 +149,15 @@ class EditorPage:
         x, y = edge["x"] + edge["width"] / 2, edge["y"] + edge["height"] / 2
         self.drag((x, y), (x + frames * PIXELS_PER_FRAME, y))
 
-    def draw_span(self, hotkey, frames):
-        """On the empty row under the others. Returns the new region's id."""
+    def draw_span(self, hotkey, frames, scroll=0):
+        """On the empty row above the others. Returns the new region's id."""
         known = set(self.state().regions)
-        self.deselect()
         self.page.keyboard.press(hotkey)
+        if scroll:
+            self.scroll_timeline(scroll)
         lanes = self.page.locator(".lsf-timeline-frames__scroll")
-        lanes.evaluate("lanes => lanes.scrollTop = lanes.scrollHeight")
         area = lanes.bounding_box()
-        x, y = area["x"] + 300, area["y"] + area["height"] - 10
+        x, y = area["x"] + 300, area["y"] + 12
         self.drag((x, y), (x + frames * PIXELS_PER_FRAME, y))
         (drawn,) = set(self.state().regions) - known
         return drawn
@@ -164,13 +191,17 @@ class EditorPage:
         held[0][0].fulfill(response=held[0][1])
         self.wait_for_reply()
 
-    def request_refresh(self):
-        self.page.locator(".hoi").get_by_text("refresh", exact=True).click()
+    def request_refresh(self, command=None):
+        if command:
+            self.page.locator(".hoi [name=ask]").click()
+            self.page.keyboard.type(command)
+        else:
+            self.page.locator(".hoi").get_by_text("refresh", exact=True).first.click()
         self.page.keyboard.press("Enter")
 
-    def refresh(self):
+    def refresh(self, command=None):
         with self.page.expect_response(INTERACTIVE) as response:
-            self.request_refresh()
+            self.request_refresh(command)
         self.wait_for_reply()
         return response.value.json()["data"]["result"]
 

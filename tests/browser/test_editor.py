@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from editor_page import EditorPage
 
 import synthetic
 from clips import square, write_clip
 from hoi_models.geometry import iou
 from hoi_models.scene import Keyframe
 from hoi_models.video import probe
+from simulated_annotator import ACTIONS
 
 NTSC = "30000/1001"
 
 
 def decisions(state):
     """Each region's values, without the marks that only show what is locked."""
-    marks = ("review", "lock", "lock_track", "lock_relation", "lock_caption")
+    marks = ("review", "lock", "lock_track", "lock_relation", "lock_caption", "summary")
     return {r: {name: value for name, value in state.values(r).items() if name not in marks} for r in state.regions}
 
 
@@ -48,6 +50,7 @@ def test_a_whole_session_on_a_real_video_changes_no_lock(stack, editor, cup):
     editor.deselect()
     x0, y0, _, y1 = editor.box_on_screen("O1")
     editor.drag((x0 + 15, (y0 + y1) / 2), (x0 - 25, (y0 + y1) / 2))
+    editor.deselect()
     drawn = editor.draw_span("3", 20)
     edited = editor.state()
     assert edited.get(event, "span")[0] == first.get(event, "span")[0] + 3
@@ -138,3 +141,69 @@ def test_a_large_vocabulary_is_searchable_and_letters_write_nothing(stack, edito
     editor.search(1, "noun 277")
     editor.refresh()
     assert editor.state().get("e2", "noun") == "noun 277"
+
+
+def test_commands_and_the_rows_that_show_their_result(stack, editor, painted):
+    editor.open(stack.project(painted))
+    editor.select("e1")
+    editor.refresh("Lef put d bott onset 40")
+    values = editor.state().values("e1")
+    assert [values[name] for name in ("hand", "verb", "noun", "onset")] == ["Left", "put down", "bottle", 40]
+    assert values["lock"] == ["hand", "verb", "noun", "onset"]
+    assert "e1 Left put down bottle" in editor.rows()
+
+    editor.select("e1")
+    editor.refresh("<b>zebra")
+    assert "Not done: '<b>zebra' is no" in editor.rows()
+    assert decisions(editor.state())["e1"].items() <= values.items()
+
+    editor.accept("e2")  # the editor would stamp a selected region's "to review" on the whole reply
+    editor.refresh("accept all")
+    state = editor.state()
+    assert not any(state.get(event, "review") for event in state.ids("Event"))
+
+    editor.select("O1")
+    editor.refresh("split 200")
+    assert [editor.state().get(track, "boxes")[end][0] for track, end in (("O1", -1), ("O4", 0))] == [199, 200]
+    editor.select("O1")
+    editor.refresh("merge o4")
+    assert (editor.state().get("O1", "boxes")[-1][0], editor.state().get("O4", "standing")) == (480, "withdrawn")
+
+
+def test_the_simulated_annotators_costs_are_what_the_editor_takes(stack, editor, painted):
+    editor.open(stack.project(painted))
+    steps = {
+        "select": lambda: editor.select("e1"),
+        "word": lambda: editor.choose("wave"),
+        "edge": lambda: (editor.scroll_timeline(20), editor.drag_start("e1", 4)),
+        "refresh": editor.refresh,
+        "delete": lambda: editor.delete("e2"),
+        "draw": lambda: editor.draw_span("1", 10, scroll=180),
+    }
+    for name, step in steps.items():
+        with editor.counted() as count:
+            step()
+        assert count == [ACTIONS[name]], name
+    state = editor.state()
+    assert (state.get("e1", "span")[0], state.get("e1", "verb"), "e2" in state.regions) == (35, "wave", False)
+    assert len(state.ids("Event")) == 6
+
+
+def test_two_annotators_never_see_or_lock_each_others_drafts(stack, editor, browser, painted):
+    project = stack.project(painted)
+    invitation = editor.page.request.get(f"{editor.url}/api/invite").json()["invite_url"]
+    second = EditorPage(browser, editor.url, f"second-{project}@example.com", "only-for-tests", invitation)
+    editor.open(project)
+    with editor.page.expect_response(lambda response: "/drafts" in response.url and response.status == 201):
+        editor.select("e1")
+        editor.refresh("wipe kettle")
+    second.open(project)
+    for region in ("e1", "c1"):
+        second.select(region)
+        second.refresh()
+    assert "kettle" not in json.dumps([second.state().values(region) for region in ("e1", "e2", "c1")])
+    assert second.state().get("e1", "lock") is None
+    editor.select("c1")
+    editor.refresh()
+    assert "wipes the kettle" in editor.state().get("c1", "caption")
+    second.page.context.close()

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import synthetic
 from clips import write_clip
+from editor_model import Editor
 from hoi_models.video import probe
-from simulated_editor import Editor, drawn_annotation
+from simulated_editor import drawn_annotation
 
 LEARNED = ["drop it", "work", "fetch it"]
 

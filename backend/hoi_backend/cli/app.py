@@ -18,6 +18,7 @@ for command in (
     projects.add,
     serving.preannotate,
     serving.status,
+    serving.trace,
     predict.predict,
     learning.train,
     learning.evaluate,

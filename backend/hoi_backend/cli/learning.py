@@ -131,12 +131,10 @@ def rollback(
     """Serve an earlier revision of a project's model, until its annotations next change."""
     from hoi_backend.settings import load_settings
     from hoi_backend.workspace import Workspace
-    from hoi_models.errors import HoiError
 
     workspace = Workspace(load_settings())
-    if not (known := workspace.projects.with_id(project)):
-        raise HoiError(f"project {project} is not known in {workspace.settings.home}", "not_found")
-    typer.echo(f"Project {project} now serves revision {workspace.revisions.switch(known[-1].key, to)}.")
+    number = workspace.revisions.switch(workspace.projects.newest_key(project), to)
+    typer.echo(f"Project {project} now serves revision {number}.")
 
 
 def _check_source(project: int | None, scenes: Path | None, ontology: str | None) -> None:

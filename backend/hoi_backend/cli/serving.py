@@ -1,5 +1,6 @@
 """`hoi serve`, and the commands that use its queue."""
 
+import json
 import time
 from collections import Counter, defaultdict
 from typing import Annotated
@@ -40,6 +41,8 @@ def preannotate(project: ProjectOption, url: UrlOption = None, api_key: ApiKeyOp
     client, workspace = Client.configured(settings), Workspace(settings)
     key, label_config = client.project(project)
     config = parse_config(label_config)
+    if config.cap is None:
+        raise SettingsError('assistance is off in this project: its <Video> has hoi-authority="off"')
     workspace.projects.remember(key, label_config=label_config)
     pending, failed = set(), 0
     for task in client.tasks(project):
@@ -89,7 +92,24 @@ def status(project: Annotated[int | None, typer.Option(help="Only this project."
     Console().print(table)
     for known in workspace.projects.with_id(project):
         typer.echo(f"project {project_id(known.key)} serves revision {known.revision}. {known.learning_note or ''}")
+        for name, field in known.history["fields"].items() if project and known.history else ():
+            safe = (
+                "always to review" if field["safe_from"] is None else f"filled unasked from score {field['safe_from']}"
+            )
+            typer.echo(f"  {name}: {field['reviews']} reviews, {safe}")
         for revision in workspace.revisions.history(known.key) if project else ():
             typer.echo(f"  revision {revision.number}, {time.ctime(revision.made_at)}: {revision.summary}")
     for job in queue.troubled(MAX_FAILURES_LISTED, project):
         typer.echo(f"project {project_id(job.project)}, task {job.task_id}: {job.cause}: {job.message}")
+
+
+def trace(project: ProjectOption) -> None:
+    """Print a project's log of proposals, refreshes, responses and revisions as JSON Lines."""
+    from hoi_backend.settings import load_settings
+    from hoi_backend.store.trace import Trace
+    from hoi_backend.workspace import Workspace
+
+    workspace = Workspace(load_settings())
+    for entry in Trace(workspace.database, workspace.projects.newest_key(project)).entries():
+        names = "at", "kind", "revision", "task_id", "annotator", "annotation"
+        typer.echo(json.dumps({"version": 1} | {name: getattr(entry, name) for name in names} | entry.content))

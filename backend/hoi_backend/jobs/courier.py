@@ -10,6 +10,7 @@ from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.store.projects import StoredBatches
 from hoi_backend.store.queue import Priority
 from hoi_backend.store.tables import Job, JobState
+from hoi_backend.store.trace import Trace
 from hoi_backend.workspace import Workspace, video_source
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,10 @@ def _deliver(workspace: Workspace, job: Job) -> None:
     if not (project and client):
         raise SettingsError("set LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY so that late predictions can be posted")
     config, task = parse_config(project.label_config), Task.model_validate(job.task)
-    if editor := workspace.editor(config, task, job):
-        client.add_prediction_once(job.task_id, editor.predict())
+    if config.cap is None:
+        workspace.queue.change(job, deliver_at=None)
+    elif editor := workspace.editor(config, task, job):
+        client.add_prediction_once(job.task_id, workspace.traced("prediction", job.project, editor, editor.predict()))
         workspace.queue.change(job, deliver_at=None, cause=None, message=None, revision=editor.revision)
     else:  # the config changed since the analysis
         source = video_source(config, task)
@@ -60,13 +63,15 @@ def renew_outdated(workspace: Workspace) -> float:
     try:
         project = workspace.projects.get(job.project)
         client = project and client_for(workspace.settings, project)
-        if project and client and not client.is_started(job.task_id):
+        if project and client and parse_config(project.label_config).cap and not client.is_started(job.task_id):
             config, task = parse_config(project.label_config), Task(id=job.task_id, data=job.task["data"])
             if (editor := workspace.editor(config, task, job)) is None:
                 # Its evidence or the config's words must be made first. It is outdated again when that is done.
                 workspace.queue.submit(job.project, [(task, video_source(config, task))], Priority.BULK, None)
                 return RENEWAL_SECONDS
             client.replace_prediction(job.task_id, editor.predict())
+            # Without its proposals: nobody has seen them, and every revision would add every task's again.
+            Trace(workspace.database, job.project).append("renewal", {}, editor.revision, job.task_id)
             StoredBatches(workspace.database, job.project, job.task_id).forget_superseded(
                 time.time() - OPEN_EDITOR_SECONDS
             )

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hoi_backend.labelstudio.meta import digest
 from hoi_backend.labelstudio.regions import Region
-from hoi_models.scene import ITEM_TYPES, Item, Standing, suggested
+from hoi_models.scene import ITEM_TYPES, Authority, Item, Standing, suggested
 
 REMEMBERED_FIELDS = ("start", "end", "hand", "subject", "predicate", "object")
 
@@ -25,13 +25,18 @@ class Sent(BaseModel):
     label: str
     origin: str | None
     values: dict[str, Any]
+    score: float | None = None  # of its extent, like `authority`
+    authority: Authority | None = None
 
     @classmethod
     def of(cls, item: Item, label: str) -> "Sent":
         values = {
             name: field.value for name, field in item.fields.items() if name in REMEMBERED_FIELDS and field.filled
         }
-        return cls(id=item.id, kind=item.KIND, label=label, origin=item.origin, values=values)
+        extent = getattr(item, item.FIELDS[0])
+        sent = cls(id=item.id, kind=item.KIND, label=label, origin=item.origin, values=values)
+        sent.score, sent.authority = extent.score, extent.authority
+        return sent
 
     def as_deleted(self) -> Item:
         item = ITEM_TYPES[self.kind](id=self.id, origin=self.origin)

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Literal
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
-from pydantic import BaseModel, Json, ValidationError
+from pydantic import BaseModel, Field, Json, ValidationError
 
 from hoi_backend.errors import ConfigError
+from hoi_models.control.policy import DEFAULT_ERROR_LIMIT
 from hoi_models.errors import explain
 from hoi_models.ontology import MAX_LABELS, NO_OBJECT, Cue, Family, Ontology, Phase, Predicate, Verb
-from hoi_models.scene import HAND, OBJECT, PERSON, Item, Track
+from hoi_models.scene import HAND, OBJECT, PERSON, Authority, Item, Track
 
 SPAN_KINDS = ("event", "relation", "caption")
 PICKERS = ("choices", "taxonomy")
 CONTROL_TAGS = {
     **dict.fromkeys(["hand", "verb", "noun", "predicate", "class"], PICKERS),
     **dict.fromkeys(["lock", "lock_relation", "lock_caption", "lock_track", "track_ok", "standing"], ("choices",)),
-    **dict.fromkeys(["subject", "object", "caption", "entity", "ask"], ("textarea",)),
+    **dict.fromkeys(["subject", "object", "caption", "entity", "ask", "summary"], ("textarea",)),
     "onset": ("number",),
 }
 # A kind is drafted only while the control that carries its meaning is there.
@@ -53,6 +54,8 @@ class EditorConfig:
     box_labels: Control | None
     controls: dict[str, Control]
     ontology: Ontology
+    cap: Authority | None  # None switches assistance off
+    error_limit: float
 
     @cached_property
     def span_labels(self) -> dict[str, str]:
@@ -101,7 +104,15 @@ def _config_for(video: Element, aimed: list[Element]) -> EditorConfig:
     if review and span and span.name == review.name and first("timelinelabels", skip=1):
         raise ConfigError("only the first TimelineLabels can draw: move 'review' below the one with Event")
     box_labels = first("labels") if box else None
+    try:
+        rules = _Rules.model_validate(
+            {key[4:]: text.strip().lower() for key, text in video.items() if key[:4] == "hoi-"}
+        )
+    except ValidationError as error:
+        raise ConfigError(f"the <Video> has a bad hoi- attribute: {explain(error)}") from error
     config = EditorConfig(
+        cap=None if rules.authority == "off" else rules.authority,
+        error_limit=rules.error_limit,
         video_name=video.get("name", ""),
         video_value=video.get("value", ""),
         frame_rate=video.get("framerate", ""),
@@ -135,6 +146,11 @@ def _control(element: Element) -> Control:
     if not control.options and control.tag in PICKERS and control.name in CONTROL_TAGS:
         raise ConfigError(f"the control {control.name!r} lists no <Choice>; write its choices into the config")
     return control
+
+
+class _Rules(BaseModel, extra="forbid"):
+    authority: Authority | Literal["off"] = Authority.SAFE_LOCAL
+    error_limit: float = Field(DEFAULT_ERROR_LIMIT, gt=0, le=0.5, alias="error-limit")
 
 
 class _Details(BaseModel):

@@ -1,12 +1,16 @@
 """A task's regions for the editor: a whole prediction, or the reply to a refresh."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hoi_backend.errors import CommandError
 from hoi_backend.labelstudio.batches import BatchLog, Sent, batch_id, batches_in
+from hoi_backend.labelstudio.commands import Commands
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid
 from hoi_backend.labelstudio.guard import check_reply
+from hoi_backend.labelstudio.hints import REFUSAL
 from hoi_backend.labelstudio.protocol import MODEL_VERSION, Labelling, Result, Task
 from hoi_backend.labelstudio.reading import Reading, read_regions
 from hoi_backend.labelstudio.regions import Region, split_regions
@@ -14,7 +18,8 @@ from hoi_backend.labelstudio.slots import Slots
 from hoi_backend.labelstudio.writing import Writer
 from hoi_models.complete import complete
 from hoi_models.context import Context
-from hoi_models.control.authority import scene_score
+from hoi_models.control.authority import review_order, scene_score
+from hoi_models.control.policy import NO_HISTORY, Policy
 from hoi_models.errors import SceneError
 from hoi_models.scene import Item, Scene, Standing
 
@@ -43,13 +48,14 @@ class TaskEditor:
     log: BatchLog
     task: Task
     revision: int = 0
+    policy: Policy = NO_HISTORY
 
     def predict(self) -> Prediction:
         """Every region, around the locks of the task's leading annotation if it has one."""
         regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
         readings = read_regions(self.config, self.grid, regions, submitted=regions)
         batches = batches_in(regions)
-        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)))
+        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)), self.policy)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
@@ -73,11 +79,17 @@ class TaskEditor:
         up_to_events = kinds <= EARLY_KINDS
         needed = [region for region in live + others if region.kind in EARLY_KINDS or not up_to_events]
         readings = read_regions(self.config, self.grid, needed, submitted)
+        known = live_ids | {region.id for region in others}
+        taken = known | {sent.id for sent in gone} | {track.id for track in self.context.evidence.tracks}
+        commands = Commands(self.config, self.grid, {r.item.id: r for r in readings}, live_ids, taken, [])
+        notes = {region.id: _commanded(commands, region) for region in live if "ask" in region.values}
+        readings = list(commands.readings.values())
         metas = [region.meta for region in live + others if region.meta and region.meta.origin]
         cut_by = next((meta.revision for meta in metas if meta.kind == "event"), self.revision)
-        scene = complete(self.context, _scene_of(readings, gone), cut_by != self.revision, up_to_events)
+        scene = complete(
+            self.context, _scene_of(readings, gone, commands.added), self.policy, cut_by != self.revision, up_to_events
+        )
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
-        known = live_ids | {region.id for region in others}
         items = [
             item
             for item in scene
@@ -89,9 +101,14 @@ class TaskEditor:
         for item in items:
             reading = before.get((item.KIND, item.id))
             if reading is None or writer.differs(item, reading):
-                reply += writer.results(item, reading)
+                told = [*notes[item.id], *self._next_after(item, scene)] if item.id in notes else []
+                reply += writer.results(item, reading, told)
         check_reply(self.config, readings, reply)
         return as_prediction(reply, scene_score(scene))
+
+    def _next_after(self, item: Item, scene: Scene) -> list[str]:
+        others = [other for other in review_order(scene, self.policy, item.KIND) if other.id != item.id]
+        return [f"Look next at {other.id}, the most useful of {len(others)} to review." for other in others[:1]]
 
     def _writer(self, scene: Scene, batches: list[str], is_refresh: bool, revision: int) -> Writer:
         return Writer(
@@ -138,8 +155,18 @@ class TaskEditor:
         return list(dict.fromkeys([*batches, batch]))
 
 
-def _scene_of(readings: list[Reading], gone: list[Sent]) -> Scene:
-    return Scene().with_items([reading.item for reading in readings] + [sent.as_deleted() for sent in gone])
+def _scene_of(readings: list[Reading], gone: list[Sent], added: Sequence[Item] = ()) -> Scene:
+    return Scene().with_items([*(reading.item for reading in readings), *added, *(sent.as_deleted() for sent in gone)])
+
+
+def _commanded(commands: Commands, region: Region) -> list[str]:
+    """Runs what was typed on the region, and returns why not if it could not."""
+    text = " ".join(region.values["ask"])
+    try:
+        commands.run(region.id, text)
+    except CommandError as error:
+        return [f"{REFUSAL}: {error}."]
+    return []
 
 
 def _introduced(config: EditorConfig, items: list[Item], before: dict[tuple[str, str], Reading]) -> list[Sent]:
@@ -153,7 +180,12 @@ def _introduced(config: EditorConfig, items: list[Item], before: dict[tuple[str,
 def _disagreement(live: list[Region], saved: list[Region]) -> int:
     def facts(regions: list[Region]) -> set[tuple[str, str, str]]:
         found = {(region.id, "review", str(region.to_review)) for region in regions}
-        return found | {(r.id, name, str(value)) for r in regions for name, value in r.values.items() if name != "ask"}
+        return found | {
+            (r.id, name, str(value))
+            for r in regions
+            for name, value in r.values.items()
+            if name not in ("ask", "summary")
+        }
 
     labels = {region.label for region in live}
     return len(facts(live) ^ facts([region for region in saved if region.label in labels]))

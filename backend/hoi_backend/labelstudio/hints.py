@@ -1,13 +1,22 @@
 """The text in a region's Info panel."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from hoi_backend.labelstudio.regions import SLOTS
 from hoi_models.ontology import NO_OBJECT
 from hoi_models.scene import Authority, Field, Item
 
+REFUSAL = "Not done"
+SUMMARY_SLOTS = {
+    "track": ("entity",),
+    "event": ("hand", "verb", "noun"),
+    "relation": ("subject", "predicate", "object"),
+    "caption": ("caption",),
+}
 
-def hint_for(item: Item, notes: list[str]) -> str:
+
+def hint_for(item: Item, notes: Sequence[str]) -> str:
     lines = [*notes, *(f"Check: {flag}." for flag in item.flags)]
     if not item.active:
         return "\n".join([*lines, "Withdrawn: the model no longer proposes this. Delete it, or accept it to keep it."])
@@ -25,4 +34,16 @@ def _describe(field: Field[Any]) -> str:
     if field.authority is Authority.HUMAN_ONLY:
         return f"yours to fill; perhaps {listed(list(field.candidates) or [(str(field.value), field.confidence or 0)])}"
     others = listed([candidate for candidate in field.candidates if candidate[0] != field.value])
-    return f"{field.confidence or 0:.0%}, to confirm" + (f"; or {others}" if others else "")
+    authority = "filled for you" if field.authority is Authority.SAFE_LOCAL else "to confirm"
+    return f"{field.confidence or 0:.0%}, {authority}" + (f"; or {others}" if others else "")
+
+
+def summary_of(item: Item, values: dict[str, Any], to_review: bool) -> str:
+    """The region's line in the list, in the words of a command. A question mark is a field left to the annotator."""
+    words = [
+        str(values[slot][0]) if slot in values else "?"
+        for slot in SUMMARY_SLOTS[item.KIND]
+        if slot in values or (item.KIND != "track" and getattr(item, SLOTS[item.KIND][slot][0]).filled)
+    ]
+    words = words if words and words[0].startswith(item.id) else [item.id, *words]
+    return " ".join(words if to_review else ["\N{CHECK MARK}", *words])

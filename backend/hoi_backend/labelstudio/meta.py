@@ -24,6 +24,7 @@ class RegionMeta(BaseModel):
     origin: str | None = None
     revision: int = 0  # of the model that cut this editor's spans
     fields: dict[str, StoredField] = {}
+    overruled: dict[str, StoredField] = {}  # the proposals that a person changed
     shown: dict[str, Any] = {}  # each slot's value as the editor got it
     ticks: tuple[str, ...] = ()
     reopened: tuple[str, ...] = ()

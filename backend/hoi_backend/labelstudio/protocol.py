@@ -30,6 +30,12 @@ class Labelling(_Wire):
     ground_truth: bool | None = False
     model_version: str | None = None
     lead_time: float | None = None
+    created_username: str | None = Field(None, exclude=True)
+
+    @property
+    def annotator(self) -> str | None:
+        """The user's id, which ends the name that Label Studio gives."""
+        return (self.created_username or "").rpartition(", ")[2] or None
 
 
 Labellings = Annotated[list[Labelling], BeforeValidator(_expanded)]

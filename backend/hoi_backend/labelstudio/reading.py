@@ -7,7 +7,19 @@ from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid
 from hoi_backend.labelstudio.regions import EXTENTS, LOCK_CONTROLS, SLOTS, Region
 from hoi_backend.labelstudio.slots import REFERENCES, Slots
-from hoi_models.scene import EMPTY, ITEM_TYPES, OBJECT, Field, Item, Review, Standing, Track, confirmed
+from hoi_models.scene import (
+    EMPTY,
+    ITEM_TYPES,
+    OBJECT,
+    Authority,
+    Field,
+    Item,
+    Review,
+    Source,
+    Standing,
+    Track,
+    confirmed,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +30,27 @@ class Reading:
     item: Item
     locked: frozenset[str]
     reopened: frozenset[str]
+    overruled: dict[str, Field[Any]]  # the model's proposals that a person changed or emptied
+    commanded: bool = False
+
+    def edited(self, item: Item) -> "Reading":
+        """After a command. A slot whose value it changed is locked in the item, and no longer as the editor has it."""
+        slots, before = SLOTS[item.KIND], self.item.fields
+        changed = {
+            name for name, field in item.fields.items() if field.value != before[name].value or not before[name].filled
+        }
+        changed |= {
+            name for name, field in before.items() if field.authority is Authority.HUMAN_ONLY and not field.locked
+        }
+        locked = {slot for slot, names in slots.items() if all(getattr(item, name).locked for name in names)}
+        as_sent = {slot for slot in locked if changed.isdisjoint(slots[slot]) and slot in self.region.values}
+        overruled = {
+            name: field
+            for name, field in before.items()
+            if field.source is Source.MODEL and getattr(item, name).source is Source.PERSON
+        }
+        reopened = (self.reopened | self.locked) - locked
+        return Reading(self.region, item, frozenset(as_sent), reopened, self.overruled | overruled, commanded=True)
 
 
 def read_regions(
@@ -87,7 +120,14 @@ def _read(config: EditorConfig, slots: Slots, region: Region, submitted: Region 
     )
     if meta and meta.withdrawn and not item.has_locks:
         item = replace(item, standing=Standing.WITHDRAWN)
-    return Reading(region, item, frozenset(locked), frozenset(reopened - locked))
+    overruled = {name: notes.around(notes.value) for name, notes in meta.overruled.items()} if meta else {}
+    overruled |= {
+        name: notes.around(notes.value)
+        for name, notes in stored.items()
+        if name in fields and notes.source is Source.MODEL and fields[name].source is not Source.MODEL
+    }
+    overruled = {name: field for name, field in overruled.items() if fields.get(name, EMPTY).source is not Source.MODEL}
+    return Reading(region, item, frozenset(locked), frozenset(reopened - locked), overruled)
 
 
 def _as_sent(slots: Slots, region: Region, slot: str, stored: list[Field[Any]]) -> list[Field[Any]]:

@@ -1,18 +1,19 @@
 """From scene items to regions. What a person locked, and whatever is not ours, is copied and never rebuilt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid
-from hoi_backend.labelstudio.hints import hint_for
+from hoi_backend.labelstudio.hints import REFUSAL, hint_for, summary_of
 from hoi_backend.labelstudio.meta import META_FORMAT, META_KEY, digest
 from hoi_backend.labelstudio.protocol import Result
 from hoi_backend.labelstudio.reading import Reading, ticked_slots
 from hoi_backend.labelstudio.regions import EXTENTS, LOCK_CONTROLS, SLOTS, VALUE_KEYS, Region, sequence_digest
 from hoi_backend.labelstudio.slots import Slots
 from hoi_models.control.authority import item_score
-from hoi_models.scene import Authority, Item, Track
+from hoi_models.scene import Authority, Field, Item, Track
 from hoi_models.scene_file import notes_of
 
 
@@ -42,13 +43,14 @@ class Writer:
         region = before.region
         return (
             "ask" in region.values
+            or before.commanded
             or (item.standing, item.flags) != (before.item.standing, before.item.flags)
             or before.reopened != frozenset(region.meta.reopened if region.meta else ())
             or self.values(item, before)
             != {slot: region.values[slot] for slot in SLOTS[item.KIND] if slot in region.values}
         )
 
-    def results(self, item: Item, before: Reading | None) -> list[Result]:
+    def results(self, item: Item, before: Reading | None, notes: Sequence[str] = ()) -> list[Result]:
         region, values = before.region if before else None, self.values(item, before)
         label = self._label(item, region)
         if not label or values.keys().isdisjoint(EXTENTS):
@@ -61,6 +63,10 @@ class Writer:
             for f in own
         )
         marks = self._marks(item, locked, region, asked)
+        if "summary" in self.config.controls:
+            marks["summary"] = [
+                summary_of(item, values, asked) + "".join(f" ({n})" for n in notes if n.startswith(REFUSAL))
+            ]
         to_review = bool(asked and self.config.review and item.KIND != "track")
         head = self._head(item, label, values, region)
         extent = {"ranges": head["value"]["ranges"]} if "span" in values else {}
@@ -80,11 +86,8 @@ class Writer:
             "label": label,
             "origin": item.origin,
             "revision": self.revision,
-            "fields": {
-                name: notes_of(field) | ({} if name == "boxes" else {"value": field.value})
-                for name, field in item.fields.items()
-                if field.filled
-            },
+            "fields": _stored(item.fields),
+            "overruled": _stored(before.overruled) if before else {},
             "shown": values,
             "ticks": sorted(ticked_slots(item.KIND, marks)),
             "reopened": sorted(before.reopened) if before else [],
@@ -94,11 +97,8 @@ class Writer:
             "flags": list(item.flags),
             "batches": self.batches,
         }
-        notes = (
-            [f"The editor relabelled this region: click {label} to get its form back."]
-            if region and region.is_stamped and item.KIND != "track"
-            else []
-        )
+        if region and region.is_stamped and item.KIND != "track":
+            notes = [*notes, f"The editor relabelled this region: click {label} to get its form back."]
         head["meta"] = with_hint(region, {name: value for name, value in meta.items() if value}, hint_for(item, notes))
         return results + (foreign_fields(self.config, region) if region else [])
 
@@ -146,7 +146,8 @@ class Writer:
     def _field(self, region_id: str, name: str, value: Any, extent: dict[str, Any]) -> Result:
         control = self.config.controls[name]
         stored = [control.paths[option] for option in value] if control.tag == "taxonomy" else value
-        return self._result(region_id, name, control.tag, extent | {VALUE_KEYS[control.tag]: stored})
+        result = self._result(region_id, name, control.tag, extent | {VALUE_KEYS[control.tag]: stored})
+        return result | {"readonly": True} if name == "summary" else result
 
     def _result(self, region_id: str, name: str, tag: str, value: dict[str, Any]) -> Result:
         video = self.config.video_name
@@ -182,8 +183,18 @@ def with_notice(region: Region, notice: str) -> list[Result]:
     return [head, *(r for r in region.results if r is not region.head and r.get("from_name") != "ask")]
 
 
+def _stored(fields: dict[str, Field[Any]]) -> dict[str, Any]:
+    """Boxes are too large to keep twice."""
+    return {
+        name: notes_of(field) | ({} if name == "boxes" else {"value": field.value})
+        for name, field in fields.items()
+        if field.filled
+    }
+
+
 def _same_boxes(item: Item, other: Item) -> bool:
-    return isinstance(item, Track) and isinstance(other, Track) and item.boxes.value == other.boxes.value
+    """For open boxes. Locked ones that are not among a reading's locked slots were changed by a command."""
+    return isinstance(item, Track) and not item.boxes.locked and item.boxes.value == other.fields["boxes"].value
 
 
 def _reused(result: Result, extent: dict[str, Any]) -> Result:

@@ -15,6 +15,7 @@ from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.meta import digest
 from hoi_backend.labelstudio.protocol import project_id
 from hoi_backend.learning.project_lessons import ProjectLessons
+from hoi_backend.learning.supervision import Supervision
 from hoi_backend.workspace import Workspace
 from hoi_models.learning.gate import judge
 from hoi_models.learning.labels import Renames, chained, renames_between
@@ -70,12 +71,16 @@ class Learner:
             source, state = self.source(client, key)
             project = self.workspace.projects.get(key)
             assert project  # `source` remembered it
+            supervision = Supervision(self.workspace, key, source.config)
+            if state != project.learned_state or (project.history or {}).get("revision") != project.revision:
+                supervision.refit()  # before training, so that authority is withdrawn at once
             if state == project.learned_state and not even_if_unchanged:
                 return project.learning_note or ""
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
             note = self._revise(key, source.config.ontology, lessons, renames, failed)
             note += f" {failed} annotated videos could not be analysed." if failed else ""
+            supervision.refit()
             for lesson in lessons:  # it points back at its context, which would keep the evidence in memory
                 lesson.context.memory.clear()
             self.workspace.projects.remember(key, learned_state=state, learning_note=note)
@@ -101,5 +106,7 @@ class Learner:
         summary += f"; held-out accuracy {verdict.before:.0%} before, {verdict.after:.0%} after"
         if verdict.is_worse:
             return f"Kept the current revision, since the new annotations make it worse: {summary}."
-        number = revisions.publish(key, TrainedModel(fit(lessons), encoders, videos, renames), summary)
+        number = revisions.publish(
+            key, TrainedModel(fit(lessons), encoders, videos, renames), summary, verdict.outcomes
+        )
         return f"Published revision {number}: {summary}."

@@ -7,6 +7,7 @@ from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate
 from hoi_backend.labelstudio.protocol import Task, project_id
+from hoi_backend.learning.supervision import Supervision
 from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.queue import Priority
 from hoi_backend.store.reviews import Reviews
@@ -41,9 +42,13 @@ class ProjectLessons:
         """Bring our copy up to date, fetching only what changed. Returns a digest of it."""
         stamps, known = client.annotated_stamps(project_id(self.key), MAX_TASKS), self._reviews.stamps()
         changed = [task_id for task_id, stamp in stamps.items() if known.get(task_id) != stamp]
-        for task in client.tasks_by_id(project_id(self.key), changed):
+        gone, supervision = known.keys() - stamps.keys(), Supervision(self.workspace, self.key, self.config)
+        for task in client.tasks_by_id(project_id(self.key), sorted(changed, key=stamps.__getitem__)):
+            supervision.record(task)
             self._reviews.put(task, stamps[task.id])
-        self._reviews.remove(known.keys() - stamps.keys())
+        for task_id in gone if len(stamps) < MAX_TASKS else ():  # past the limit, an old task only drops out of view
+            supervision.record(Task(id=task_id, data={}))
+        self._reviews.remove(gone)
         return self._reviews.digest()
 
     def lessons(self, renames: Renames) -> tuple[list[Lesson], int]:

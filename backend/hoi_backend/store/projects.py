@@ -2,12 +2,14 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from hoi_backend.labelstudio.batches import Sent
 from hoi_backend.store.database import Database
-from hoi_backend.store.tables import Batch, Project, of_project
+from hoi_backend.store.tables import Batch, Job, Project, of_project
+from hoi_models.errors import HoiError
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,32 @@ class Projects:
             with self.database.writing() as session:
                 session.merge(Project(key=key, **details))
 
+    def set_history(self, key: str, history: dict[str, Any]) -> None:
+        """When authority was granted, withdrawn or narrowed, the predictions of unstarted tasks become outdated."""
+
+        def granted(stored: dict[str, Any] | None) -> dict[str, float]:
+            return (
+                {name: own["safe_from"] for name, own in stored["fields"].items() if own["safe_from"]} if stored else {}
+            )
+
+        with self.database.writing() as session:
+            project = session.get_one(Project, key)
+            before, after = granted(project.history), granted(history)
+            if before.keys() != after.keys() or any(after[name] > before[name] + 0.05 for name in after):
+                session.execute(update(Job).where(Job.project == key, Job.revision.is_not(None)).values(revision=-1))
+            project.history = history
+
     def with_id(self, project_id: int | None) -> list[Project]:
         """The oldest first: a reinstalled Label Studio uses the same ids again. None gives every project."""
         with self.database.reading() as session:
             return list(
                 session.scalars(select(Project).where(*of_project(Project.key, project_id)).order_by(Project.key))
             )
+
+    def newest_key(self, project_id: int) -> str:
+        if not (known := self.with_id(project_id)):
+            raise HoiError(f"project {project_id} is not known in this HOI_HOME", "not_found")
+        return known[-1].key
 
     def learn_by(self, project_id: int, moment: float) -> None:
         """Bring the project's next turn forward. Calls that come before that turn merge into it."""

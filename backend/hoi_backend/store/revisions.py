@@ -11,6 +11,7 @@ from hoi_backend.settings import Settings
 from hoi_backend.store.database import Database
 from hoi_backend.store.files import Files
 from hoi_backend.store.tables import Project, Revision
+from hoi_backend.store.trace import Trace
 from hoi_models.errors import HoiError, ModelError
 from hoi_models.events.model import EventModel
 from hoi_models.learning.model_file import TrainedModel
@@ -39,16 +40,24 @@ class Revisions:
             query = select(Revision).where(Revision.project == project).order_by(Revision.number.desc())
             return list(session.scalars(query))
 
-    def publish(self, project: str, model: TrainedModel, summary: str) -> int:
+    def publish(self, project: str, model: TrainedModel, summary: str, held_out: object) -> int:
         with self._database.reading() as session:
             number = 1 + (session.scalar(select(func.max(Revision.number)).where(Revision.project == project)) or 0)
         self._files.write(_name(project, number), model.to_bytes())
         with self._database.writing() as session:
             row = session.get_one(Project, project)
             session.add(
-                Revision(project=project, number=number, parent=row.revision, made_at=time.time(), summary=summary)
+                Revision(
+                    project=project,
+                    number=number,
+                    parent=row.revision,
+                    made_at=time.time(),
+                    summary=summary,
+                    held_out=held_out,
+                )
             )
             parent, row.revision = row.revision, number
+        Trace(self._database, project).append("published", {"summary": summary}, number)
         for old in self.history(project)[KEPT_REVISIONS:]:
             if old.number != parent:
                 with self._database.writing() as session:
@@ -67,6 +76,7 @@ class Revisions:
             if number != UNTRAINED and session.get(Revision, (project, number)) is None:
                 raise HoiError(f"revision {number} is not kept; `hoi status --project` lists them", "no_such_revision")
             row.revision = number
+        Trace(self._database, project).append("rolled_back", {}, number)
         return number
 
     def _load(self, project: str, number: int) -> TrainedModel | None:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ColumnElement, Double, Index, Text
+from sqlalchemy import JSON, BigInteger, ColumnElement, Double, Index, Integer, Text
 from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Mapped, mapped_column
 
 
@@ -31,6 +31,7 @@ class Project(Base):
     learn_at: Mapped[float | None] = mapped_column(default=0.0)  # None once Label Studio no longer has the project
     learned_state: Mapped[str | None]
     learning_note: Mapped[str | None]
+    history: Mapped[Any | None]  # what the controller knows; it can be fitted again from the trace
 
 
 class Job(Base):
@@ -85,6 +86,24 @@ class Revision(Base):
     parent: Mapped[int]
     made_at: Mapped[float]
     summary: Mapped[str]
+    held_out: Mapped[Any]  # by field, how each held-out value fared
+
+
+class TraceEntry(Base):
+    """Rows are only ever added."""
+
+    __tablename__ = "trace"
+    __table_args__ = (Index("trace_annotations", "project", "annotation"),)
+
+    id: Mapped[int] = mapped_column(Integer, primary_key=True)
+    project: Mapped[str]
+    at: Mapped[float]
+    kind: Mapped[str]
+    revision: Mapped[int]
+    task_id: Mapped[int | None]
+    annotator: Mapped[str | None]
+    annotation: Mapped[int | None]
+    content: Mapped[Any]
 
 
 def of_project(key: InstrumentedAttribute[str], project_id: int | None) -> list[ColumnElement[bool]]:

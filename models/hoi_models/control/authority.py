@@ -1,24 +1,97 @@
-"""Authority without history: a suggestion is shown for review, or held back when it is little better than a guess.
+"""The Trust-Calibrated Supervisory Controller (IMPACT-HOI section III-E): how to offer each value, and what first."""
 
-`safe_local` needs a project's own error bound, so it is never granted here.
-"""
-
+from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from hoi_models.scene import Authority, Field, Item, Scene, Status
+from hoi_models.control.policy import Policy, is_audited
+from hoi_models.scene import Authority, Event, Field, Item, Scene, Status
 
 MIN_SHOWN_CONFIDENCE = 0.15
 # A region cannot be drawn without these, and hiding them would save the annotator nothing.
 ALWAYS_SHOWN = frozenset({"start", "end", "boxes"})
+LEVELS = list(Authority)
+# The lambdas of eq. 18 after the first, which is 1.
+GAIN_WEIGHT, COST_WEIGHT, RISK_WEIGHT = 0.24, 0.14, 0.22
+LOOKING_COST = 0.3  # in corrections
+
+
+class Candidate(NamedTuple):
+    """One way to settle a field: filled unasked, offered for review, or left as a question."""
+
+    authority: Authority
+    utility: float
+    gain: float
+    cost: float
+    risk: float
+
+    @property
+    def score(self) -> float:
+        """Eq. 18."""
+        return self.utility + GAIN_WEIGHT * self.gain - COST_WEIGHT * self.cost - RISK_WEIGHT * self.risk
+
+
+def candidates(confidence: float, acceptance: float, dependants: int, cost: float) -> list[Candidate]:
+    """A person's answer spreads to the dependants. A wrong suggestion risks being overlooked; a question cannot."""
+    gain = (1 - confidence) * dependants / (dependants + 1)
+    return [
+        Candidate(Authority.SAFE_LOCAL, confidence, gain, 0, 1 - confidence),
+        Candidate(Authority.HUMAN_CONFIRM, acceptance, gain, (LOOKING_COST + 1 - acceptance) * cost, 1 - confidence),
+        Candidate(Authority.HUMAN_ONLY, 0, gain, cost, 0),
+    ]
+
+
+def grant_authority(scene: Scene, policy: Policy) -> Scene:
+    return scene.with_items([_granted(item, policy, f"{scene.duration} {item.origin or item.id}") for item in scene])
+
+
+def _granted(item: Item, policy: Policy, identity: str) -> Item:
+    """Eq. 19 for each open field. The safe set has no lock, nothing above the cap, and no unbounded `safe_local`."""
+    granted = {}
+    for name, field in item.fields.items():
+        if field.status is Status.SUGGESTED:
+            key, score = f"{item.KIND}.{name}", (field.confidence or 0) if field.score is None else field.score
+            confidence = policy.confidence(key, score)
+            safe = {Authority.HUMAN_CONFIRM} if name in ALWAYS_SHOWN else set(LEVELS[:2])
+            if policy.is_bounded(key, score) and not item.flags and not is_audited(identity):
+                safe.add(Authority.SAFE_LOCAL)
+            allowed = safe.intersection(LEVELS[: LEVELS.index(policy.cap) + 1]) or {Authority.HUMAN_CONFIRM}
+            options = candidates(confidence, policy.acceptance(confidence), 0, policy.habits.cost)
+            best = max((option for option in options if option.authority in allowed), key=lambda option: option.score)
+            granted[name] = replace(field, score=score, confidence=round(confidence, 2), authority=best.authority)
+    return item.with_fields(granted)
+
+
+def review_order(scene: Scene, policy: Policy, kind: str) -> list[Item]:
+    """The regions that still ask for a look, ranked by eq. 18: what a look would put right, less its cost."""
+    open_nouns = Counter(event.object.value for event in scene.events if event.active and not event.noun.locked)
+
+    def worth(item: Item) -> float:
+        shared = open_nouns[item.object.value] - 1 if isinstance(item, Event) and item.object.value else 0
+        total = 0.0
+        for name, field in _asked(item).items():
+            confidence = field.confidence or 0
+            look = candidates(confidence, policy.acceptance(confidence), shared * (name == "noun"), policy.habits.cost)
+            total += look[1]._replace(utility=1 - confidence, risk=0).score
+        return total
+
+    return sorted(
+        (item for item in scene if kind == item.KIND and item.active and _asked(item)), key=worth, reverse=True
+    )
+
+
+def _asked(item: Item) -> dict[str, Field[Any]]:
+    """Without the links that the editor has no control for."""
+    unseen = "object" if isinstance(item, Event) else "owner"
+    return {
+        name: field
+        for name, field in item.fields.items()
+        if field.status is Status.SUGGESTED and field.authority is not Authority.SAFE_LOCAL and name != unseen
+    }
 
 
 def is_shown(field: Field[Any]) -> bool:
     return field.locked or (field.filled and (field.confidence or 0) >= MIN_SHOWN_CONFIDENCE)
-
-
-def grant_authority(scene: Scene) -> Scene:
-    return scene.with_items([_granted(item) for item in scene])
 
 
 def scene_score(scene: Scene) -> float:
@@ -28,17 +101,4 @@ def scene_score(scene: Scene) -> float:
 
 
 def item_score(item: Item) -> float:
-    if not item.active:
-        return 0.0
-    return min(
-        (field.confidence or 0 for field in item.fields.values() if field.status is Status.SUGGESTED), default=1.0
-    )
-
-
-def _granted(item: Item) -> Item:
-    levels = {
-        name: Authority.HUMAN_CONFIRM if name in ALWAYS_SHOWN or is_shown(field) else Authority.HUMAN_ONLY
-        for name, field in item.fields.items()
-        if field.status is Status.SUGGESTED
-    }
-    return item.with_fields({name: replace(getattr(item, name), authority=level) for name, level in levels.items()})
+    return min((field.confidence or 0 for field in _asked(item).values()), default=1.0) if item.active else 0.0

@@ -36,6 +36,12 @@ class EventState:
     person: str | None = None
     side: str | None = None
     corrected: bool = False
+    track: str | None = None  # the scene's track for the thing, which a person may have merged or split
+
+    @property
+    def thing(self) -> str:
+        """Equal for events on one object, and empty when there is none."""
+        return self.track or ("" if self.view.thing < 0 else f"#{self.view.thing}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +85,11 @@ def put_onset_cues(model: EventModel, cues: Cues, row: int, state: EventState, o
 
 
 def put_confirmed_cues(
-    model: EventModel, cues: Cues, states: Sequence[EventState], named: dict[int, int], heard: Array
+    model: EventModel, cues: Cues, states: Sequence[EventState], named: dict[str, int], heard: Array
 ) -> None:
     """Adaptation inside a video. `heard[i, j]` is whether event i may use j's locks; `named` gives tracks' nouns."""
     looks = np.array([state.view.own_look for state in states])
-    times, things = np.array([sum(state.view.span) / 2 for state in states]), np.array([s.view.thing for s in states])
+    times, things = np.array([sum(state.view.span) / 2 for state in states]), np.array([s.thing for s in states])
     like_verbs, like_nouns = np.zeros(cues.verbs.shape[:2]), np.zeros(cues.nouns.shape[:2])
     same_thing, lately = np.zeros_like(like_nouns), np.zeros_like(like_nouns)
     corrections, guessed = np.zeros(heard.shape, np.float32), cues.scores(model)[1].argmax(axis=1)
@@ -97,7 +103,7 @@ def put_confirmed_cues(
         if noun is not None:
             like_nouns[:, noun] = np.maximum(like_nouns[:, noun], likeness)
             lately[:, noun] = np.maximum(lately[:, noun], np.exp(-apart / LATELY_SECONDS) * heard[:, column])
-            on_it = (things == things[column]) & (things >= 0) & heard[:, column]
+            on_it = (things == things[column]) & (things != "") & heard[:, column]
             vote = on_it * (CORRECTED_VOTE if state.corrected else 1) / (1 + apart / SAME_THING_SECONDS)
             same_thing[:, noun] += vote
             corrections[:, column] = vote * (state.corrected and noun != guessed[column])

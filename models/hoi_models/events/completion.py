@@ -25,7 +25,7 @@ class Completion:
     onset_confidence: float
 
 
-def complete_events(model: EventModel, states: Sequence[EventState], named: dict[int, int]) -> list[Completion | None]:
+def complete_events(model: EventModel, states: Sequence[EventState], named: dict[str, int]) -> list[Completion | None]:
     """None for an event that has nothing open, or whose locks leave nothing feasible."""
     if not states:
         return []
@@ -63,7 +63,7 @@ def links_between(states: Sequence[EventState]) -> list[Link]:
 
 
 def on_one_track(states: Sequence[EventState], link: Link) -> bool:
-    return states[link.first].view.thing == states[link.second].view.thing >= 0
+    return states[link.first].thing == states[link.second].thing != ""
 
 
 def _same_band(one: OnsetPrior | None, other: OnsetPrior | None) -> bool:

@@ -36,8 +36,8 @@ def fill_events(context: Context, cast: Cast, events: list[Event]) -> tuple[Even
         event.id: event_state(context, cast, event, event.span) for event in events if event.active and event.span
     }
     named = {
-        index: ontology.noun_index[track.category.value]
-        for index, track in cast.observed.items()
+        track.id: ontology.noun_index[track.category.value]
+        for track in cast.tracks
         if track.category.locked and track.category.value in ontology.nouns
     }
     completions = dict(zip(states, complete_events(context.event_model, list(states.values()), named), strict=True))
@@ -61,7 +61,8 @@ def event_state(context: Context, cast: Cast, event: Event, span: Span) -> Event
     )
     person = view.hand.owner if view.hand else next((hand.owner for hand in context.evidence.hands), None)
     side = event.hand.value if event.hand.locked or not view.hand else cast.side_of(view.hand)
-    return EventState(view, clamps, person, side, event.noun.review is Review.EDITED)
+    track = cast.at(cast.observed.get(view.thing), sum(span) / 2)
+    return EventState(view, clamps, person, side, event.noun.review is Review.EDITED, track.id if track else None)
 
 
 def _proposal(cast: Cast, found: SpanProposal, number: int) -> Event:
@@ -90,8 +91,9 @@ def _spanned(event: Event, scene: Scene) -> Event:
 
 
 def _participants(cast: Cast, people: list[str], view: EventView) -> dict[str, Field[Any]]:
-    subject = cast.owner_of(view.hand) if view.hand else next(iter(people), None)
-    thing = cast.observed.get(view.thing)
+    owner = cast.at(cast.by_observed_id.get(view.hand.owner), sum(view.span) / 2) if view.hand else None
+    subject = (owner and owner.id) if view.hand else next(iter(people), None)
+    thing = cast.at(cast.observed.get(view.thing), sum(view.span) / 2)
     side = cast.side_of(view.hand) if view.hand else "right"
     return {
         "hand": suggested(side, view.window.purity if view.window else 0.5),

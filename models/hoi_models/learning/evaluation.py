@@ -1,5 +1,6 @@
 """Scoring a model on lessons, against their reviewed values only."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from hoi_models.events.draft import draft_events, fill_events
 from hoi_models.events.model import EventModel
+from hoi_models.events.onset import TOLERANCE_SECONDS
 from hoi_models.geometry import span_iou
 from hoi_models.learning.lessons import Lesson, is_reviewed
 from hoi_models.metrics.events import match_spans
-from hoi_models.scene import EMPTY, Event, Field, Review, Scene
+from hoi_models.scene import EMPTY, Event, Field, Review, Scene, Span
 
 FIELDS = ("onset", "verb", "noun")
 TOLERANCE_FRAMES = 5
@@ -54,11 +56,8 @@ class Examiner:
 
     def nothing_given(self) -> Rows:
         """F1 is the mean over predictions and references together of having a match. Hands are merged."""
-        lesson = self.lesson
-        drafted = draft_events(replace(lesson.context, model=self.model), Scene(), lesson.cast)
-        inside = lesson.is_labelled(np.array([sum(event.span or ()) / 2 for event in drafted]))
-        found = [event for event, is_inside in zip(drafted, inside, strict=True) if is_inside]
-        mine, theirs = ([event.span or (0, 0) for event in events] for events in (found, lesson.events))
+        lesson, found = self.lesson, self._drafted()
+        mine, theirs = _spans(found), _spans(lesson.events)
         rows: Rows = {"tiou": [], "complete_match": [0.0] * len(theirs)}
         for least in F1_OVERLAPS:
             matched = 2 * len(match_spans(mine, theirs, least))
@@ -70,6 +69,31 @@ class Examiner:
             is_right = all(self._score({}, name, found[guess], reference) for name in names)
             rows["complete_match"][truth] = is_right and overlap >= COMPLETE_IOU
         return rows
+
+    def outcomes(self) -> Iterator[tuple[str, float, bool]]:
+        """Field, confidence and whether it is right: for words with spans given, and for the rest with nothing."""
+        for guess, truth in zip(self._filled(self._blank()), self.lesson.events, strict=True):
+            for name in self._asked(truth):
+                yield name, getattr(guess, name).confidence or 0, self._score({}, name, guess, truth)
+        found = self._drafted()
+        matches = match_spans(_spans(found), _spans(self.lesson.events), COMPLETE_IOU)
+        for at, guess in enumerate(found):
+            for name in ("start", "end", "hand", "subject"):
+                mine = getattr(guess, name)
+                wanted = getattr(self.lesson.events[matches[at]], name) if at in matches else EMPTY
+                if name in ("start", "end") and (at not in matches or is_reviewed(wanted)):
+                    yield (
+                        name,
+                        mine.confidence or 0,
+                        at in matches and abs(mine.value - (wanted.value or 0)) <= TOLERANCE_SECONDS,
+                    )
+                elif is_reviewed(wanted):
+                    yield name, mine.confidence or 0, mine.value == wanted.value
+
+    def _drafted(self) -> list[Event]:
+        drafted = draft_events(replace(self.lesson.context, model=self.model), Scene(), self.lesson.cast)
+        inside = self.lesson.is_labelled(np.array([sum(event.span or ()) / 2 for event in drafted]))
+        return [event for event, is_inside in zip(drafted, inside, strict=True) if is_inside]
 
     def _blank(self) -> list[Event]:
         return [event.with_fields(dict.fromkeys(FIELDS, EMPTY)) for event in self.lesson.events]
@@ -91,6 +115,10 @@ class Examiner:
             is_right = error * fps <= TOLERANCE_FRAMES + 1e-6
         rows.setdefault(name, []).append(is_right)
         return is_right
+
+
+def _spans(events: list[Event]) -> list[Span]:
+    return [event.span or (0, 0) for event in events]
 
 
 def pooled(parts: list[Rows]) -> Rows:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hoi_models.control.guarantee import Outcome
 from hoi_models.events.model import EventModel
 from hoi_models.learning.evaluation import FIELDS, Examiner, Rows, pooled
 from hoi_models.learning.lessons import SPAN, Lesson
@@ -20,7 +21,7 @@ class Verdict:
     is_worse: bool
     before: float
     after: float
-    values: int
+    outcomes: dict[str, list[Outcome]]  # by field, with the new annotations
 
 
 def judge(
@@ -39,7 +40,15 @@ def judge(
     # The last of each kind stays in training, or the two sides would not differ.
     held_out = old[:-1:HELD_OUT_EVERY] + new[:-1:HELD_OUT_EVERY] or old
     rest = [part for part in parts if part not in held_out]
-    before, after = (_marks(train(own), held_out) for own in ([p for p in rest if p.name in unchanged], rest))
+    challenger = train(rest)
+    before, after = (
+        _marks(train([part for part in rest if part.name in unchanged]), held_out),
+        _marks(challenger, held_out),
+    )
+    outcomes: dict[str, list[Outcome]] = {}
+    for video, lesson in enumerate(held_out):
+        for name, score, right in Examiner(challenger, lesson).outcomes():
+            outcomes.setdefault(f"event.{name}", []).append(Outcome(video, score, right))
     changes = [np.subtract(after[name], before[name]) for name in FIELDS if name in after]
     change, variance = sum(map(np.sum, changes)), sum(len(part) * part.var() for part in changes)
     if SPAN_MEASURE in after:
@@ -48,7 +57,7 @@ def judge(
         change += count * (np.mean(after[SPAN_MEASURE]) - np.mean(before[SPAN_MEASURE]))
         variance += count * np.var(before[SPAN_MEASURE])
     means = [float(np.mean([mark for marks in side.values() for mark in marks] or 0)) for side in (before, after)]
-    return Verdict(bool(change < -np.sqrt(variance)), means[0], means[1], sum(map(len, after.values())))
+    return Verdict(bool(change < -np.sqrt(variance)), means[0], means[1], outcomes)
 
 
 def _marks(model: EventModel, lessons: list[Lesson]) -> Rows:

@@ -24,7 +24,8 @@ PARALLEL_SHARE = 0.1
 BOUNDARY_SECONDS = 0.2
 PENALTY = 15.0
 SETTINGS = np.array(list(product((0.03, 0.06, 0.1, 0.16, 0.25), (0.0, 2.0, 4.0), (-0.1, 0.0, 0.1))))
-OVERLAPS = (0.25, 0.5, 0.75)
+# The tightest only breaks ties: a reviewer keeps a proposed span that is good enough, which flatters its proposer.
+OVERLAPS = {0.25: 1.0, 0.5: 1.0, 0.75: 0.1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class _Taught:
 
 
 def fit_proposer(folds: list[list[Lesson]]) -> Proposer | None:
-    """None while the untrained proposer finds the reviewed spans as well."""
+    """None while the untrained proposer finds the spans as well. Spans that were only submitted favour its side."""
     lessons = [lesson for fold in folds for lesson in fold]
     states = [state for lesson in lessons for state in lesson.states]
     parallel = sum(link.kind == MEANWHILE for lesson in lessons for link in links_between(lesson.states))
@@ -54,7 +55,7 @@ def fit_proposer(folds: list[list[Lesson]]) -> Proposer | None:
         head = _fit([lane for lane in taught if lane.fold != at])
         room += MAX_TUNING_SAMPLES // len(folds)
         for lesson in folds[at]:
-            if head is None or room <= 0 or np.mean(lesson.trust[:, SPAN] == 1) < 0.5:
+            if head is None or room <= 0 or not (lesson.trust[:, SPAN] == 1).any():
                 continue
             guessed = [proposal.span for proposal in propose_spans(lesson.context.evidence)]
             untrained = _added(untrained, lesson, guessed, [state.view.span for state in lesson.states])
@@ -63,12 +64,16 @@ def fit_proposer(folds: list[list[Lesson]]) -> Proposer | None:
                 cuts = cut_lane(head(lane.features), lesson.context.evidence.rate, SETTINGS)
                 found = [lane_spans(lesson.context, lane.times, ranges) for ranges in cuts]
                 tallies = [_added(sums, lesson, spans, lane.spans) for sums, spans in zip(tallies, found, strict=True)]
-    scores = [sum(tally.f1 for tally in sums) for sums in tallies]
+    scores = [_score(sums) for sums in tallies]
     best = int(np.argmax(scores))
-    if scores[best] <= sum(tally.f1 for tally in untrained) or (head := _fit(taught)) is None:
+    if scores[best] <= _score(untrained) or (head := _fit(taught)) is None:
         return None
     price, gain, bias = SETTINGS[best].tolist()
     return Proposer(head, per_hand, price, gain, bias, tallies[best][1].matched / max(tallies[best][1].predicted, 1))
+
+
+def _score(sums: list[Tally]) -> float:
+    return sum(weight * tally.f1 for weight, tally in zip(OVERLAPS.values(), sums, strict=True))
 
 
 def _added(sums: list[Tally], lesson: Lesson, found: list[Span], wanted: list[Span]) -> list[Tally]:

@@ -1,6 +1,7 @@
 """Choosing the tracks that are worth a reviewer's time, and merging them with the ones a person drew."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hoi_models.evidence import HandSignal, ObservedTrack
 from hoi_models.geometry import Array, boxes_at, iou, softmax
 from hoi_models.reconcile import reconcile
 from hoi_models.scene import EMPTY, HAND, OBJECT, PERSON, Field, Scene, Side, Track, suggested
+from hoi_models.tracks.repairs import MERGED, SPLIT
 
 MIN_HOLD_SECONDS = 0.8
 MAX_PEOPLE = 12  # in each minute of video, like the two below
@@ -26,6 +28,15 @@ class Cast:
     observed: dict[int, Track]  # by position in Evidence.tracks
     by_observed_id: dict[str, Track]
 
+    split_off: dict[str, list[Track]]  # by the id of the track that they were cut from, in order of time
+
+    def at(self, track: Track | None, time: float) -> Track | None:
+        """The part of a track that a person split."""
+        for part in reversed(self.split_off.get(track.id, ())) if track else ():
+            if part.boxes.value and part.boxes.value[0].t <= time:
+                return part
+        return track
+
     def side_of(self, hand: HandSignal) -> Side:
         """A side that a person gave the hand's track overrules perception."""
         track = self.by_observed_id.get(hand.track)
@@ -40,15 +51,30 @@ def draft_tracks(context: Context, scene: Scene) -> Cast:
     observed = context.evidence.tracks
     shown = _worth_showing(context)
     proposals = [_proposal(context, index) for index in shown]
-    merged = reconcile(scene.tracks, proposals, _likeness(proposals, scene.tracks))
-    by_index = {shown[row]: track for row, track in merged.stands_for.items() if track.active}
+    joined = {
+        part: track.origin
+        for track in scene.tracks
+        if track.active and track.origin and MERGED in track.origin and SPLIT not in track.origin
+        for part in track.origin.split(MERGED)
+    }
+    # Tracks that a person merged are one proposal, which stands for all of them.
+    proposals = [replace(track, origin=joined.get(track.origin or "", track.origin)) for track in proposals]
+    distinct = list({track.origin: track for track in proposals}.values())
+    merged = reconcile(scene.tracks, distinct, _likeness(distinct, scene.tracks))
+    standing = {distinct[row].origin: track for row, track in merged.stands_for.items() if track.active}
+    by_index = {index: standing[p.origin] for index, p in zip(shown, proposals, strict=True) if p.origin in standing}
+    split_off: dict[str, list[Track]] = defaultdict(list)
+    for part in sorted((t for t in merged.items if t.active and t.boxes.value), key=lambda t: t.boxes.value or ()):
+        source, is_split, _ = (part.origin or "").partition(SPLIT)
+        if is_split and source in standing:
+            split_off[standing[source].id].append(part)
     by_id = {observed[index].id: track for index, track in by_index.items()}
     owners = {by_id[hand.track].id: by_id.get(hand.owner) for hand in context.evidence.hands if hand.track in by_id}
     tracks = [
         track.propose(owner=suggested(owner.id, 0.8)) if (owner := owners.get(track.id)) else track
         for track in merged.items
     ]
-    return Cast(tuple(tracks), by_index, by_id)
+    return Cast(tuple(tracks), by_index, by_id, dict(split_off))
 
 
 def best_of(names: tuple[str | None, ...], probabilities: Array, chosen: int | None = None) -> Field[str]:
@@ -103,7 +129,7 @@ def _likeness(proposals: list[Track], existing: tuple[Track, ...]) -> Array:
     likeness = np.zeros((len(proposals), len(existing)))
     origins = {proposal.origin for proposal in proposals}
     for column, track in enumerate(existing):
-        if track.origin in origins or not track.boxes.value:
+        if track.origin in origins or SPLIT in (track.origin or "") or not track.boxes.value:
             continue
         keyframes = track.boxes.value
         times = np.union1d([keyframe.t for keyframe in keyframes], np.linspace(keyframes[0].t, keyframes[-1].t, 50))

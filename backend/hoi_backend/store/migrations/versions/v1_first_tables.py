@@ -1,7 +1,7 @@
-"""Projects, jobs, batches, reviews and revisions."""
+"""Projects, jobs, batches, reviews, revisions and the trace."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Double, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, Text
 
 revision = "1"
 down_revision = None
@@ -18,6 +18,7 @@ def upgrade() -> None:
         Column("learn_at", Double),
         Column("learned_state", Text),
         Column("learning_note", Text),
+        Column("history", JSON),
     )
     op.create_table(
         "jobs",
@@ -61,4 +62,18 @@ def upgrade() -> None:
         Column("parent", BigInteger, nullable=False),
         Column("made_at", Double, nullable=False),
         Column("summary", Text, nullable=False),
+        Column("held_out", JSON, nullable=False),
     )
+    op.create_table(
+        "trace",
+        Column("id", Integer, primary_key=True),
+        Column("project", Text, nullable=False),
+        Column("at", Double, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("revision", BigInteger, nullable=False),
+        Column("task_id", BigInteger),
+        Column("annotator", Text),
+        Column("annotation", BigInteger),
+        Column("content", JSON, nullable=False),
+    )
+    op.create_index("trace_annotations", "trace", ["project", "annotation"])
