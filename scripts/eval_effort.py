@@ -87,7 +87,7 @@ class Project:
                 (first[region][w]["confidence"], first[region][w]["value"] == editor.get(region, w)) for w in WORDS
             ]
         self.client.api.annotations.create(task.id, result=editor.save(), lead_time=scene.duration + annotator.actions)
-        standalone_learner(self.settings).learn(self.client, key)
+        standalone_learner(self.settings).learn(self.client, key, on_request=True)
         return annotator
 
 

@@ -4,6 +4,7 @@ import shutil
 import time
 
 import pytest
+from filelock import FileLock
 
 import synthetic
 from editor_model import Editor
@@ -213,3 +214,9 @@ def test_reviews_earn_authority_and_unstarted_tasks_get_it(team):
     while team.workspace.queue.outdated():
         courier.renew_outdated(team.workspace)
     assert "safe_local" in authority(Editor(team.studio.replaced[20]["result"]))
+
+
+def test_the_worker_goes_on_while_the_command_line_trains(team):
+    with FileLock(team.backend.settings.home / f"learn-{PROJECT}.lock"):
+        assert team.learn(GOOD, 1, 2) == 0
+    assert team.learn() == 1

@@ -47,8 +47,8 @@ def _check_exposure(settings: Settings) -> None:
         raise SettingsError(f"listening on {settings.host} needs HOI_BASIC_AUTH_USER and HOI_BASIC_AUTH_PASSWORD")
 
 
-def _start(module: str, settings: Settings) -> subprocess.Popen[bytes]:
-    environment = os.environ | {"HOI_HOST": settings.host, "HOI_PORT": str(settings.port)}
+def _start(module: str, settings: Settings, **variables: str) -> subprocess.Popen[bytes]:
+    environment = os.environ | {"HOI_HOST": settings.host, "HOI_PORT": str(settings.port)} | variables
     # Its own session, so that Ctrl-C reaches only us and we stop the children in order.
     return subprocess.Popen(
         [sys.executable, "-m", module], stdin=subprocess.PIPE, env=environment, start_new_session=True
@@ -59,7 +59,8 @@ def _supervise(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
-    web = _start("hoi_backend.web", settings)
+    # A refresh has only small matrices, and threads for them would wait on cores that the worker is using.
+    web = _start("hoi_backend.web", settings, OPENBLAS_NUM_THREADS="1")
     children = [web]
     try:
         from hoi_backend.store.database import Database

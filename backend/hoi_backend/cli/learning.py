@@ -57,7 +57,7 @@ def train(
     else:
         client, learner = Client.configured(settings), standalone_learner(settings)
         key = client.project(project or 0)[0]
-        typer.echo(learner.learn(client, key, even_if_unchanged=True))
+        typer.echo(learner.learn(client, key, on_request=True))
         model = learner.workspace.revisions.current(key)
     if model is None:
         raise typer.Exit(1)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from hoi_backend.errors import LabelStudioError, named_failure
 from hoi_backend.jobs.connection import client_for
@@ -25,6 +25,7 @@ from hoi_models.learning.training import train
 from hoi_models.ontology import Ontology
 
 log = logging.getLogger(__name__)
+BUSY_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Learner:
         try:
             if client := client_for(settings, project):
                 self.learn(client, project.key)
+        except Timeout:  # `hoi train` has the project, and may be waiting for this worker to analyse its videos
+            projects.learn_by(project_id(project.key), started + BUSY_SECONDS)
         except Exception as error:
             named = named_failure(error)
             if isinstance(named, LabelStudioError) and named.cause == "not_found":
@@ -65,16 +68,16 @@ class Learner:
         current = self.workspace.revisions.current(key)
         return chained(current.renames, renames_between(current.events.ontology, ontology)) if current else {}
 
-    def learn(self, client: Client, key: str, even_if_unchanged: bool = False) -> str:
-        """Returns what happened, in a sentence."""
-        with FileLock(self.workspace.settings.home / f"learn-{key}.lock"):
+    def learn(self, client: Client, key: str, on_request: bool = False) -> str:
+        """Returns what happened, in a sentence. A request waits for its turn, and tries even with nothing new."""
+        with FileLock(self.workspace.settings.home / f"learn-{key}.lock", timeout=-1 if on_request else 0):
             source, state = self.source(client, key)
             project = self.workspace.projects.get(key)
             assert project  # `source` remembered it
             supervision = Supervision(self.workspace, key, source.config)
             if state != project.learned_state or (project.history or {}).get("revision") != project.revision:
                 supervision.refit()  # before training, so that authority is withdrawn at once
-            if state == project.learned_state and not even_if_unchanged:
+            if state == project.learned_state and not on_request:
                 return project.learning_note or ""
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
