@@ -33,7 +33,7 @@ CHOICES = {
 }
 LOCKS = {"Event": "lock", "Relation": "lock_relation", "Caption": "lock_caption"}
 ACTIONS = ["edit"] * 4 + ["refresh"] * 4 + ["accept", "tick", "untick", "clear", "drag", "draw", "delete"]
-ACTIONS += ["stamped refresh", "autosave", "submit", "note"]
+ACTIONS += ["stamped refresh", "refresh by command", "autosave", "submit", "note"]
 STEPS = st.lists(st.tuples(st.sampled_from(ACTIONS), *[st.integers(0, 400)] * 3), min_size=8, max_size=30)
 
 
@@ -122,7 +122,14 @@ def play(steps, rate):
                 session.autosave()
             spans = [other for other in sorted(editor.regions) if kinds[other] in LOCKS]
             selected = pick(spans, third) if action == "stamped refresh" and spans else None
-            reply = session.request(region_id)
+            text = "refresh"
+            if (
+                action == "refresh by command"
+                and slot in ("verb", "noun", "predicate")
+                and editor.label(region_id) == kind
+            ):
+                locks[region_id, slot] = text = pick(CHOICES[kind][slot], third)
+            reply = session.request(region_id, text)
             unstamped = Editor(reply)
             editor.apply(reply, stamp=selected or region_id)
             for answered in unstamped.regions:

@@ -1,7 +1,9 @@
 """The `ask` box as a command line. A command is the annotator's own edit, made to the regions before decoding."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -39,17 +41,18 @@ class Commands:
         reading, said = self.readings[region_id], " ".join(key(word) for word in text.replace(",", " ").split())
         first, _, rest = said.partition(" ")
         keywords = [keyword for keyword in KEYWORDS if keyword.startswith(first) and len(first) > 1]
-        attempts = [lambda: self._set(reading, said)]
-        if len(keywords) == 1:
-            # A whole keyword goes before the project's words, and a prefix after them.
-            attempts.insert(first != keywords[0], lambda: getattr(self, f"_{keywords[0]}")(reading, rest))
-        errors = []
-        for attempt in attempts:
-            try:
-                return attempt()
-            except CommandError as error:
-                errors.append(error)
-        raise errors[-(first not in keywords)]
+        as_words = partial(self._set, reading, said)
+        if len(keywords) != 1:
+            return as_words()
+        as_command = partial(getattr(self, f"_{keywords[0]}"), reading, rest)
+        # A whole keyword goes before the project's own words, such as a verb "unlock"; a prefix goes after them.
+        preferred, other = (as_command, as_words) if first in keywords else (as_words, as_command)
+        try:
+            return preferred()
+        except CommandError as error:
+            with suppress(CommandError):
+                return other()
+            raise error
 
     def _set(self, reading: Reading, said: str) -> None:
         values: dict[str, Any] = {}
