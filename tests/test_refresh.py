@@ -266,3 +266,9 @@ def test_a_section_that_the_team_deleted_is_not_drafted(removed, gone):
     session.refresh("e1")
     session.refresh("e1")
     assert editor.get("e1", "verb") == "pour"
+
+
+def test_no_object_on_one_event_does_not_rename_the_thing(session, editor):
+    session.refresh("e1", text="wave no object")
+    assert editor.meta("e2")["hoi"]["fields"]["noun"]["value"] == "cup"
+    assert editor.get("e2", "verb") != "wave"

@@ -43,15 +43,17 @@ class Commands:
         keywords = [keyword for keyword in KEYWORDS if keyword.startswith(first) and len(first) > 1]
         as_words = partial(self._set, reading, said)
         if len(keywords) != 1:
-            return as_words()
+            as_words()
+            return
         as_command = partial(getattr(self, f"_{keywords[0]}"), reading, rest)
         # A whole keyword goes before the project's own words, such as a verb "unlock"; a prefix goes after them.
         preferred, other = (as_command, as_words) if first in keywords else (as_words, as_command)
         try:
-            return preferred()
+            preferred()
         except CommandError as error:
             with suppress(CommandError):
-                return other()
+                other()
+                return
             raise error
 
     def _set(self, reading: Reading, said: str) -> None:

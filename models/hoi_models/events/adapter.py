@@ -39,8 +39,15 @@ class EventState:
     track: str | None = None  # the scene's track for the thing, which a person may have merged or split
 
     @property
+    def has_no_object(self) -> bool:
+        """A person said so. That is about this event, and names nothing that others are done to."""
+        return self.clamps.noun == len(self.view.context.ontology.nouns)
+
+    @property
     def thing(self) -> str:
         """Equal for events on one object, and empty when there is none."""
+        if self.has_no_object:
+            return ""
         return self.track or ("" if self.view.thing < 0 else f"#{self.view.thing}")
 
 
@@ -100,7 +107,7 @@ def put_confirmed_cues(
         likeness, apart = np.maximum(looks @ looks[column], 0) ** 2 * heard[:, column], np.abs(times - times[column])
         if verb is not None:
             like_verbs[:, verb] = np.maximum(like_verbs[:, verb], likeness)
-        if noun is not None:
+        if noun is not None and not state.has_no_object:
             like_nouns[:, noun] = np.maximum(like_nouns[:, noun], likeness)
             lately[:, noun] = np.maximum(lately[:, noun], np.exp(-apart / LATELY_SECONDS) * heard[:, column])
             on_it = (things == things[column]) & (things != "") & heard[:, column]
