@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 missing=()
+command -v pgrep >/dev/null || missing+=(procps)
 command -v ffmpeg >/dev/null || missing+=(ffmpeg)
 command -v "${CHROMIUM:-chromium}" >/dev/null || missing+=(chromium)
 if [ ${#missing[@]} -gt 0 ]; then
