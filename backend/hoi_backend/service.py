@@ -48,11 +48,11 @@ class Service:
     def predict(self, request: PredictRequest) -> list[Prediction | list[Prediction]]:
         """One entry a task. Label Studio stores an empty prediction for good, so one not ready is an empty list."""
         config = parse_config(request.label_config)
-        is_refresh = request.params and request.params.context is not None
+        live = request.params.context if request.params else None
         if config.cap is None:
-            return [as_prediction([], 0.0)] if is_refresh else []
-        if request.params and request.params.context is not None:
-            return [self._refresh(request, config, task, request.params.context.result) for task in request.tasks[:1]]
+            return [] if live is None else [as_prediction([], 0.0)]
+        if live is not None:
+            return [self._refresh(request, config, task, live.result) for task in request.tasks[:1]]
         may_wait = self._waiting.acquire(blocking=False)
         try:
             ready = self._predictions(request, config, self._workspace.settings.predict_wait if may_wait else 0)

@@ -16,6 +16,7 @@ from hoi_backend.labelstudio.meta import digest
 from hoi_backend.labelstudio.protocol import project_id
 from hoi_backend.learning.project_lessons import ProjectLessons
 from hoi_backend.learning.supervision import Supervision
+from hoi_backend.store.revisions import UNTRAINED
 from hoi_backend.workspace import Workspace
 from hoi_models.learning.gate import judge
 from hoi_models.learning.labels import Renames, chained, renames_between
@@ -83,7 +84,8 @@ class Learner:
             lessons, failed = source.lessons(renames)
             note = self._revise(key, source.config.ontology, lessons, renames, failed)
             note += f" {failed} annotated videos could not be analysed." if failed else ""
-            supervision.refit()
+            if self.workspace.revisions.number(key) != project.revision:
+                supervision.refit()
             for lesson in lessons:  # it points back at its context, which would keep the evidence in memory
                 lesson.context.memory.clear()
             self.workspace.projects.remember(key, learned_state=state, learning_note=note)
@@ -104,7 +106,7 @@ class Learner:
         verdict = judge(lessons, unchanged, fit) if lessons else None
         if verdict is None:
             if current and not failed:  # the annotations that it came from are gone
-                revisions.switch(key, 0)
+                revisions.switch(key, UNTRAINED)
             return "Too few reviewed events to learn from yet."
         summary += f"; held-out accuracy {verdict.before:.0%} before, {verdict.after:.0%} after"
         if verdict.is_worse:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from hoi_backend.analyst import Analyst
@@ -65,7 +64,7 @@ def scene_lesson(
     name, evidence = analyst.analyse(video, on_progress)
     if late := [event for event in scene.events if event.span and event.span[0] >= evidence.video.duration]:
         raise SceneError(f"{path.name}: event {late[0].id} starts after the video ends; times are in seconds")
-    return Lesson(name, Context(evidence, ontology, analyst.lexicon(ontology)), replace(scene, video=str(video)))
+    return Lesson(name, Context(evidence, ontology, analyst.lexicon(ontology)), scene)
 
 
 def unknown_words(lessons: list[Lesson]) -> Counter[str]:

@@ -78,11 +78,12 @@ def safe_threshold(history: Sequence[Outcome], limit: float) -> float | None:
     def lowest(since: int, thresholds: list[float]) -> list[float]:
         return list(takewhile(partial(holds, since), thresholds))
 
-    searches = [np.unique(ranked[min(round(n / limit), len(ranked) - 1) :: STEP])[::-1].tolist() for n in STARTS]
+    firsts = [min(round(errors / limit), len(ranked) - 1) for errors in STARTS]
+    searches = [np.unique(ranked[first::STEP])[::-1].tolist() for first in firsts]
     if not any(searches := [lowest(0, thresholds) for thresholds in searches]):
         return None
     # A good past must not hide a drop, so after an alarm the values since then must pass by themselves too.
-    watched = np.flatnonzero(scores >= ranked[min(round(STARTS[-1] / limit), len(ranked) - 1)])
+    watched = np.flatnonzero(scores >= ranked[firsts[-1]])
     if alarm := _last_alarm(~right[watched], limit):
         searches = [lowest(int(watched[alarm - 1]) + 1, thresholds) for thresholds in searches]
     return min((search[-1] for search in searches if search), default=None)
