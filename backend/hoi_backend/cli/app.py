@@ -11,20 +11,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    serving.serve,
-    projects.config,
-    projects.init,
-    projects.add,
-    serving.preannotate,
-    serving.status,
-    serving.trace,
-    predict.predict,
-    learning.train,
-    learning.evaluate,
-    learning.rollback,
-):
-    app.command()(command)
+for module in (serving, projects, predict, learning):
+    module.register(app)
 
 
 def main() -> None:

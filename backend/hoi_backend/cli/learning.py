@@ -175,3 +175,8 @@ def _scene_lessons(
             raise OntologyError(f"the ontology has none of the scenes' verbs; it lacks {listed}")
         typer.echo(f"Not in the ontology, so never predicted: {listed}", err=True)
     return vocabulary, lessons
+
+
+def register(app: typer.Typer) -> None:
+    for command in (train, evaluate, rollback):
+        app.command()(command)

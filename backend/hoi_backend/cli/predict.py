@@ -100,3 +100,7 @@ def _task(context: "Context", scene: "Scene") -> dict[str, Any]:
         "data": {"video": scene.video, "fps": grid.rate},
         "predictions": [as_prediction(results, scene_score(scene))],
     }
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(predict)

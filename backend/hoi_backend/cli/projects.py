@@ -71,3 +71,8 @@ def add(videos: VideosArgument, project: ProjectOption, url: UrlOption = None, a
     failed = len(files) - len(outcomes)
     typer.echo(f"{outcomes.count(True)} added, {outcomes.count(False)} already there, {failed} failed")
     raise typer.Exit(bool(failed))
+
+
+def register(app: typer.Typer) -> None:
+    for command in (config, init, add):
+        app.command()(command)

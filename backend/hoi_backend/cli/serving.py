@@ -113,3 +113,8 @@ def trace(project: ProjectOption) -> None:
     for entry in Trace(workspace.database, workspace.projects.newest_key(project)).entries():
         names = "at", "kind", "revision", "task_id", "annotator", "annotation"
         typer.echo(json.dumps({"version": 1} | {name: getattr(entry, name) for name in names} | entry.content))
+
+
+def register(app: typer.Typer) -> None:
+    for command in (serve, preannotate, status, trace):
+        app.command()(command)
