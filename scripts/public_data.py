@@ -118,6 +118,19 @@ def _event(frames: tuple[int, int, int], fps: float) -> dict[str, Any]:
     return {name: frame / fps for name, frame in zip(("start", "onset", "end"), frames, strict=True)}
 
 
+def vidvrd_scenes(data: Path, part: str) -> list[Scene]:
+    scenes = []
+    for video in json_lines(data / f"vidvrd/{part}.jsonl.gz"):
+        fps, boxes = video["fps"], defaultdict[int, dict[int, list[float]]](dict)
+        for frame, listed in enumerate(video["trajectories"]):
+            for box in listed:
+                boxes[box["tid"]][frame] = [box["bbox"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")]
+        tracks = [_track(str(e["tid"]), e["category"], boxes[e["tid"]], fps) for e in video["subject/objects"]]
+        relations = [dict(subject=str(r["subject_tid"]),object=str(r["object_tid"]),predicate=r["predicate"],start=r["begin_fid"]/fps,end=r["end_fid"]/fps) for r in video["relation_instances"]]
+        scenes.append(scene_from_json(dict(video=video["video_id"],fps=fps,duration=video["frame_count"]/fps,width=video["width"],height=video["height"],tracks=tracks,relations=relations)))
+    return scenes
+
+
 def impact_lengths(data: Path) -> list[int]:
     """How many events each execution has in the head camera's view."""
     rows = json_lines(data / "impact/segments.jsonl.gz")

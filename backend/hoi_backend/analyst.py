@@ -17,6 +17,7 @@ from hoi_models.perception.probes import PROBE_PROMPTS, Probes
 from hoi_models.video import content_hash, probe
 
 if TYPE_CHECKING:
+    from hoi_models.perception.encoder import TextEncoder
     from hoi_models.perception.observer import Observer
 
 OnProgress = Callable[[float], None]
@@ -34,6 +35,13 @@ class Analyst:
         from hoi_models.perception.observer import Observer
 
         return Observer(self._settings, self._settings.hand_models or self._settings.private_home() / "hand-models")
+
+    @cached_property
+    def _texts(self) -> "TextEncoder":
+        from hoi_models.perception.encoder import TextEncoder
+        from hoi_models.perception.runtime import Runtime
+
+        return TextEncoder(self._settings.encoder, Runtime.choose(self._settings))
 
     def analyse(self, path: Path, on_progress: OnProgress = lambda share: None) -> tuple[str, Evidence]:
         """The video's content hash and its evidence."""
@@ -54,7 +62,7 @@ class Analyst:
         new = [phrase for phrase in phrases if phrase not in self._phrases]
         for first in range(0, len(new), PHRASES_AT_ONCE):
             batch = new[first : first + PHRASES_AT_ONCE]
-            self._phrases.update(zip(batch, self.observer.encoder.embed_texts(batch), strict=True))
+            self._phrases.update(zip(batch, self._texts.embed(batch), strict=True))
             on_progress(first / len(new))
         return np.array([self._phrases[phrase] for phrase in phrases])
 

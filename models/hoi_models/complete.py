@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from hoi_models.captions.draft import draft_captions
+from hoi_models.captions.identity import identify
 from hoi_models.context import Context
 from hoi_models.control.authority import grant_authority
 from hoi_models.control.policy import NO_HISTORY, Policy
+from hoi_models.errands import NO_AIDS, Aids
 from hoi_models.errors import LockViolationError
 from hoi_models.events.draft import draft_events
 from hoi_models.relations.draft import draft_relations
@@ -15,18 +17,24 @@ from hoi_models.tracks.naming import name_from_events
 
 
 def complete(
-    context: Context, partial: Scene, policy: Policy = NO_HISTORY, keep_spans: bool = False, up_to_events: bool = False
+    context: Context,
+    partial: Scene,
+    policy: Policy = NO_HISTORY,
+    keep_spans: bool = False,
+    up_to_events: bool = False,
+    aids: Aids = NO_AIDS,
 ) -> Scene:
     """Each stage reads what the earlier ones decided, so one correction reaches everything that depends on it."""
     video = context.evidence.video
     scene = replace(partial, duration=video.duration, width=video.width, height=video.height, fps=video.fps)
     cast = draft_tracks(context, scene)
     events = draft_events(context, scene, cast, keep_spans)
-    scene = replace(scene, events=events, tracks=name_from_events(cast.tracks, events))
+    scene = replace(scene, events=events, tracks=identify(context, cast, name_from_events(cast.tracks, events), aids))
     if not up_to_events:
-        scene = replace(scene, relations=draft_relations(context, scene, cast))
-        scene = replace(scene, captions=draft_captions(context, scene, cast))
+        scene = draft_relations(context, scene, cast, policy)
     scene = grant_authority(scene, policy)
+    if not up_to_events:  # after the controller, since a caption must not say what the editor holds back
+        scene = grant_authority(replace(scene, captions=draft_captions(context, scene, cast, aids.errands)), policy, only_new=True)
     check_locks(partial, scene)
     return scene
 

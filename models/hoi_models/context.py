@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hoi_models.captions.model import CaptionModel, IdentityModel
 from hoi_models.events.model import EventModel
 from hoi_models.events.signals import settled_share
 from hoi_models.evidence import Evidence, HandSignal
 from hoi_models.geometry import Array, unit
 from hoi_models.lexicon import LOGIT_SCALE, Lexicon
 from hoi_models.ontology import Ontology
+from hoi_models.relations.model import RelationModel
 from hoi_models.scene import Span
 from hoi_models.wording import key
 
@@ -32,6 +34,9 @@ class Context:
     ontology: Ontology
     lexicon: Lexicon
     model: EventModel | None = None  # already fitted to the ontology
+    relation_model: RelationModel | None = None
+    caption_model: CaptionModel | None = None
+    identity_model: IdentityModel | None = None
     memory: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property

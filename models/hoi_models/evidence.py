@@ -12,7 +12,7 @@ from hoi_models.geometry import Array
 from hoi_models.scene import Keyframe, Side, Span
 from hoi_models.video import VideoInfo
 
-EVIDENCE_FORMAT = 1
+EVIDENCE_FORMAT = 2
 MOTION_GRID = (3, 2)  # cells across and down
 
 
@@ -67,6 +67,17 @@ class HandSignal:
 
 
 @dataclass(frozen=True, eq=False)
+class PersonSignal:
+    """A person whose body was seen. Skeletons are (times, joints, 3): x and y in displayed pixels, and visibility."""
+
+    track: str
+    skeleton_times: Array
+    skeletons: Array
+    portrait_times: Array
+    portraits: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     video: VideoInfo
     times: Array
@@ -78,6 +89,7 @@ class Evidence:
     frame_embeddings: Array
     tracks: tuple[ObservedTrack, ...]
     hands: tuple[HandSignal, ...]
+    people: tuple[PersonSignal, ...] = ()
 
     @property
     def rate(self) -> float:
@@ -86,6 +98,16 @@ class Evidence:
     @property
     def has_pixels(self) -> bool:
         return bool(len(self.layouts))
+
+    @property
+    def main_person(self) -> PersonSignal | None:
+        """The one whose body fills most of the picture for longest."""
+        return max(self.people, key=lambda one: np.ptp(one.skeletons[..., :2], axis=1).max(axis=1).sum(), default=None)
+
+    @property
+    def main_actor(self) -> str | None:
+        """The id of the main person or, when no body is in view, of whoever the hands belong to."""
+        return main.track if (main := self.main_person) else next((hand.owner for hand in self.hands), None)
 
     def samples(self, span: Span) -> slice:
         """The samples inside `span`; the nearest one when it falls between two."""
@@ -110,6 +132,7 @@ class Evidence:
             "video": asdict(self.video),
             "tracks": [split(track, f"tracks/{index}/") for index, track in enumerate(self.tracks)],
             "hands": [split(hand, f"hands/{index}/") for index, hand in enumerate(self.hands)],
+            "people": [split(person, f"people/{index}/") for index, person in enumerate(self.people)],
         }
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
@@ -125,4 +148,5 @@ class Evidence:
         for track in header["tracks"]:
             track["keyframes"] = tuple(Keyframe(t, tuple(box), gap) for t, box, gap in track["keyframes"])
         tracks = tuple(ObservedTrack(**track) for track in header["tracks"])
-        return cls(**values, tracks=tracks, hands=tuple(HandSignal(**hand) for hand in header["hands"]))
+        hands = tuple(HandSignal(**hand) for hand in header["hands"])
+        return cls(**values, tracks=tracks, hands=hands, people=tuple(PersonSignal(**one) for one in header["people"]))

@@ -66,6 +66,16 @@ def span_cover(a: Span, b: Span) -> float:
     return span_overlap(a, b) / max(min(a[1] - a[0], b[1] - b[0]), 1e-9)
 
 
+def joined_spans(spans: Sequence[Span]) -> list[Span]:
+    """The same time as sorted spans that neither overlap nor touch."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1] + 1e-3:
+            start, end = joined[-1][0], max(end, joined.pop()[1])
+        joined.append((start, end))
+    return joined
+
+
 def runs(mask: Array) -> list[tuple[int, int]]:
     """Half-open index ranges in which `mask` is true."""
     edges = np.flatnonzero(np.diff(mask.astype(np.int8), prepend=0, append=0)).tolist()

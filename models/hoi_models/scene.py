@@ -204,6 +204,8 @@ class Scene:
     relations: tuple[Relation, ...] = ()
     captions: tuple[Caption, ...] = ()
     labelled: tuple[Span, ...] = ()  # ranges in which a person labelled everything
+    views: tuple[str, ...] = ()  # further videos of the same moments, for training
+    wearer: str | None = None  # the name of whoever wears the camera
 
     def __iter__(self) -> Iterator[Item]:
         yield from (*self.tracks, *self.events, *self.relations, *self.captions)

@@ -126,6 +126,8 @@ class _SceneFile(_Lists):
     height: int = 0
     fps: float = pydantic.Field(0.0, ge=0)
     labelled: tuple[tuple[Seconds, Seconds], ...] = ()
+    views: tuple[Text, ...] = ()
+    wearer: Text | None = None
     deleted: _Lists = _Lists()
 
 
@@ -154,7 +156,7 @@ def scene_from_json(content: Any) -> Scene:
                     raise SceneError(f"two {kind}s have the id {item_id!r}")
                 item = item_type(id=item_id, origin=entry.origin, standing=standing, flags=entry.flags)
                 items[kind, item_id] = item.with_fields(_fields(entry, item_type))
-    scene = Scene(**{name: getattr(file, name) for name in (*VIDEO_KEYS, "labelled")})
+    scene = Scene(**{name: getattr(file, name) for name in (*VIDEO_KEYS, "labelled", "views", "wearer")})
     return scene.with_items(list(items.values()))
 
 
@@ -163,7 +165,8 @@ def scene_to_json(scene: Scene) -> dict[str, Any]:
     content = {"version": SCENE_FORMAT} | {name: getattr(scene, name) for name in VIDEO_KEYS}
     content |= _lists(scene, Standing.ACTIVE)
     deleted = {name: entries for name, entries in _lists(scene, Standing.DELETED).items() if entries}
-    extras = {"deleted": deleted, "labelled": [list(span) for span in scene.labelled]}
+    extras: dict[str, Any] = {"deleted": deleted, "labelled": [list(span) for span in scene.labelled]}
+    extras |= {"views": list(scene.views), "wearer": scene.wearer}
     return content | {name: extra for name, extra in extras.items() if extra}
 
 

@@ -82,8 +82,10 @@ def probe(path: Path) -> VideoInfo:
     return VideoInfo(round(max(end - first, 1 / fps), 4), width, height, round(fps, 5), round(lead_in, 4), codec)
 
 
-def read_pictures(path: Path, rate: float | None = None, longest_side: int | None = None) -> Iterator[Picture]:
-    """Every picture or, with `rate`, the first one at or after each tick and the last one of the video."""
+def read_pictures(
+    path: Path, rate: float | None = None, longest_side: int | None = None, also_at: float = 0.0
+) -> Iterator[Picture]:
+    """Every picture or, with `rate`, the first one at or after each tick and `also_at`, and the video's last."""
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
@@ -92,10 +94,11 @@ def read_pictures(path: Path, rate: float | None = None, longest_side: int | Non
         next_tick, skipped, seen = 0.0, None, False
         for t, frame in _timed_frames(container):
             seen = True
-            if rate and t + TIME_SLACK < next_tick:
+            if rate and t + TIME_SLACK < min(next_tick, also_at):
                 skipped = (t, frame)
                 continue
             next_tick, skipped = ((int((t + TIME_SLACK) * rate) + 1) / rate if rate else 0.0), None
+            also_at = also_at if t + TIME_SLACK < also_at else np.inf
             yield Picture(t, _displayed(frame, scaler, pixel_aspect, longest_side))
         if not seen:
             raise VideoError(f"no picture in {path.name} can be decoded", "corrupt_video")

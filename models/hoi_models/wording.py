@@ -19,6 +19,11 @@ def key(label: str) -> str:
     return words(unicodedata.normalize("NFKC", label)).casefold()
 
 
+def name_key(name: str) -> str:
+    """Equal for spellings of a person's name that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def third_person(verb: str) -> str:
     head, _, rest = key(verb).partition(" ")
     if re.search(r"(s|sh|ch|x|z|o)$", head):

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from hoi_models.captions.identity import neutral_names
 from hoi_models.context import Context
 from hoi_models.control.authority import is_shown
 from hoi_models.geometry import softmax
@@ -24,6 +25,10 @@ class Phraser:
         self._verbs = {verb.name: verb for verb in context.ontology.verbs}
         self._predicates = {predicate.name: predicate for predicate in context.ontology.predicates}
         self._observed = {track.id: context.evidence.tracks[index] for index, track in cast.observed.items()}
+        self._neutral = neutral_names(context, cast, tracks)
+
+    def has_body(self, track_id: str) -> bool:
+        return track_id in self._neutral
 
     def sentence(self, subject: str | None, events: list[Event], relations: list[Relation]) -> str:
         """Events say what was done. Relations speak when there are none, or add where the person is."""
@@ -32,11 +37,11 @@ class Phraser:
         if clauses:
             hands = sorted({event.hand.value for event in events if event.hand.value})
             ending = "" if not hands else f" with the {hands[0]} hand" if len(hands) == 1 else " with both hands"
-            places = [f", {key(place.predicate.value or '')} {self._mention(place.object.value)}" for place in spatial]
+            places = [f", {key(place.predicate.value or '')} {self.mention(place.object.value)}" for place in spatial]
             body = listed(clauses) + ending + "".join(places[:1])
         else:
             body = listed([self._relation_clause(relation) for relation in relations[:2]] or ["is in view"])
-        return f"{self._mention(subject, opens_sentence=True)} {body}."
+        return f"{self.mention(subject, opens_sentence=True)} {body}."
 
     def _event_clauses(self, events: list[Event]) -> list[str]:
         clauses, previous = [], None
@@ -71,12 +76,12 @@ class Phraser:
                 name = f"{COLOURS[shares.argmax()]} {name}"
         return f"the {name}"
 
-    def _mention(self, track_id: str | None, opens_sentence: bool = False) -> str:
+    def mention(self, track_id: str | None, opens_sentence: bool = False) -> str:
         track = self._tracks.get(track_id or "")
-        if track and track.identity.value:
+        if track and track.identity.value and is_shown(track.identity):
             return track.identity.value
         if track is None or track.role == PERSON:
-            return neutral_name(track_id)
+            return self._neutral.get(track_id or "") or neutral_name(track_id)
         name = self._described(track.category.value, track.id) if track.category.value else "something"
         return name[0].upper() + name[1:] if opens_sentence else name
 
@@ -93,4 +98,4 @@ class Phraser:
             said = f"is {said}"
         elif not head.endswith("s") or head.endswith("ss"):
             said = third_person(said)
-        return f"{said} {self._mention(relation.object.value)}"
+        return f"{said} {self.mention(relation.object.value)}"

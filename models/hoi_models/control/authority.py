@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from hoi_models.control.policy import Policy, is_audited
 from hoi_models.scene import Authority, Event, Field, Item, Scene, Status
 
-MIN_SHOWN_CONFIDENCE = 0.15
 # A region cannot be drawn without these, and hiding them would save the annotator nothing.
 ALWAYS_SHOWN = frozenset({"start", "end", "boxes"})
 LEVELS = list(Authority)
@@ -41,15 +40,15 @@ def candidates(confidence: float, acceptance: float, dependants: int, cost: floa
     ]
 
 
-def grant_authority(scene: Scene, policy: Policy) -> Scene:
-    return scene.with_items([_granted(item, policy, f"{scene.duration} {item.origin or item.id}") for item in scene])
+def grant_authority(scene: Scene, policy: Policy, only_new: bool = False) -> Scene:
+    return scene.with_items([_granted(item, policy, f"{scene.duration} {item.origin or item.id}", only_new) for item in scene])
 
 
-def _granted(item: Item, policy: Policy, identity: str) -> Item:
+def _granted(item: Item, policy: Policy, identity: str, only_new: bool) -> Item:
     """Eq. 19 for each open field. The safe set has no lock, nothing above the cap, and no unbounded `safe_local`."""
     granted = {}
     for name, field in item.fields.items():
-        if field.status is Status.SUGGESTED:
+        if field.status is Status.SUGGESTED and (field.authority is None or not only_new):
             key, score = f"{item.KIND}.{name}", (field.confidence or 0) if field.score is None else field.score
             confidence = policy.confidence(key, score)
             safe = {Authority.HUMAN_CONFIRM} if name in ALWAYS_SHOWN else set(LEVELS[:2])
@@ -59,7 +58,7 @@ def _granted(item: Item, policy: Policy, identity: str) -> Item:
             options = candidates(confidence, policy.acceptance(confidence), 0, policy.habits.cost)
             best = max((option for option in options if option.authority in allowed), key=lambda option: option.score)
             granted[name] = replace(field, score=score, confidence=round(confidence, 2), authority=best.authority)
-    return item.with_fields(granted)
+    return item.with_fields(granted) if granted else item
 
 
 def review_order(scene: Scene, policy: Policy, kind: str) -> list[Item]:
@@ -90,8 +89,15 @@ def _asked(item: Item) -> dict[str, Field[Any]]:
     }
 
 
+def is_worth_offering(policy: Policy, name: str, score: float) -> bool:
+    """Whether eq. 18 prefers offering a value of that field for review to leaving it to the annotator."""
+    confidence = policy.confidence(name, score)
+    _, offered, withheld = candidates(confidence, policy.acceptance(confidence), 0, policy.habits.cost)
+    return offered.score > withheld.score
+
+
 def is_shown(field: Field[Any]) -> bool:
-    return field.locked or (field.filled and (field.confidence or 0) >= MIN_SHOWN_CONFIDENCE)
+    return field.locked or (field.filled and field.authority is not Authority.HUMAN_ONLY)
 
 
 def scene_score(scene: Scene) -> float:

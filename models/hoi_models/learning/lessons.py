@@ -40,6 +40,7 @@ class Lesson:
     context: Context
     scene: Scene
     within: Span = (0.0, np.inf)
+    views: tuple[Context, ...] = ()  # the same moments from other cameras
 
     @cached_property
     def cast(self) -> Cast:

@@ -40,6 +40,13 @@ def spreads(features: Array) -> Array:
     return np.maximum(deviations, 0.1 * deviations.mean() + 1e-6)
 
 
+def main_directions(rows: Array, count: int) -> Array:
+    """(count, features): the principal axes, and zeros where the rows have fewer."""
+    _, spread, directions = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    directions = directions[:count][spread[:count] > 1e-4 * spread[0]]
+    return np.pad(directions, ((0, count - len(directions)), (0, 0)))
+
+
 @dataclass(frozen=True, eq=False)
 class Choice:
     """One decision: the cues of each candidate, and the share of the truth that each has."""

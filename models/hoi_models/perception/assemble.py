@@ -1,10 +1,11 @@
 """From the streaming pass's tracklets to Evidence: whole tracks with ids, and each hand's signals."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
-from hoi_models.evidence import Evidence, HandSignal, ObservedTrack
+from hoi_models.evidence import Evidence, HandSignal, ObservedTrack, PersonSignal
 from hoi_models.geometry import Array, areas, centres, clip_boxes, interpolate, sigmoid, smooth, sparse_keyframes
 from hoi_models.perception.entities import MAX_BRIDGE_SECONDS, Entity, Trail, distinct, stitched
 from hoi_models.perception.hand_sides import Hand, sided_hands
@@ -67,7 +68,18 @@ class Assembler:
             frame_embeddings=np.array(list(seen.frame_embeddings.values())),
             tracks=tuple(tracks),
             hands=tuple(signals),
+            people=tuple(filter(None, (self._person(person_ids[body], body) for body in people.bodies))),
         )
+
+    def _person(self, track_id: str, body: Entity) -> PersonSignal | None:
+        skeletons, portraits = (
+            dict(sorted(((at, own) for member in body.members for at, own in getattr(member, name).items()), key=itemgetter(0)))
+            for name in ("skeletons", "portraits")
+        )
+        if not portraits:
+            return None
+        joints = np.float32(np.array(list(skeletons.values())) * [*self._scale[:2], 1])
+        return PersonSignal(track_id, self._times[list(skeletons)], joints, self._times[list(portraits)], np.array(list(portraits.values())))
 
     def _entity_track(self, track_id: str, role: str, entity: Entity) -> ObservedTrack:
         votes = sum((member.class_votes for member in entity.members), np.zeros(len(self._seen.classes)))

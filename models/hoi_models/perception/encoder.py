@@ -1,8 +1,6 @@
 """SigLIP: pictures and phrases in one space."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
@@ -19,10 +17,9 @@ BATCH = 64
 
 class Encoder:
     def __init__(self, name: str, runtime: Runtime, crop_size: int) -> None:
-        self._name, self._runtime, self._crop_size = name, runtime, crop_size
-        self._model = load_pretrained(AutoModel, name)
-        self._vision = runtime.place(self._model.vision_model)
-        self.dimensions: int = self._model.config.vision_config.hidden_size
+        self._runtime, self._crop_size = runtime, crop_size
+        self._vision = runtime.place(load_pretrained(AutoModel, name).vision_model)
+        self.dimensions: int = self._vision.config.hidden_size
 
     def crop(self, image: Array, box: Array, margin: float = 1.1) -> Array:
         """A nearly square view of the box, so that long things keep most of their shape."""
@@ -44,13 +41,22 @@ class Encoder:
             )
         return unit(np.concatenate(parts))
 
-    def embed_texts(self, texts: Sequence[str]) -> Array:
-        tokenizer, tower = self._text
-        lowered = [text.lower() for text in texts]
-        tokens = tokenizer(lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt")
-        return unit(tower(input_ids=tokens.input_ids.to(self._runtime.device)).pooler_output.float().cpu().numpy())
 
-    @cached_property
-    def _text(self) -> tuple[Any, Any]:
-        """Loaded on first use: phrases are cached, so most runs never need it."""
-        return load_pretrained(AutoTokenizer, self._name), self._runtime.place(self._model.text_model)
+class TextEncoder:
+    """Apart from the image tower: phrases are cached, so most runs never load it."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self._tokenizer, self._device = load_pretrained(AutoTokenizer, name), runtime.device
+        tower = load_pretrained(AutoModel, name).text_model
+        # Converting the whole table of words would cost a gigabyte; as it is, only the rows in use are read.
+        self._words = tower.embeddings.token_embedding
+        tower.embeddings.token_embedding = torch.nn.Identity()
+        self._tower = runtime.place(tower)
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[str]) -> Array:
+        lowered = [text.lower() for text in texts]
+        tokens = self._tokenizer(lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt")
+        words = self._words(tokens.input_ids).to(self._device, self._tower.head.weight.dtype)
+        states = self._tower.encoder(inputs_embeds=self._tower.embeddings(inputs_embeds=words)).last_hidden_state
+        return unit(self._tower.head(self._tower.final_layer_norm(states)[:, -1]).float().cpu().numpy())

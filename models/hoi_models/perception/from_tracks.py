@@ -19,23 +19,26 @@ NO_LOOK = np.zeros((0, 1), np.float32)
 def evidence_from_tracks(scene: Scene) -> Evidence:
     tracks = [track for track in scene.tracks if track.active and track.boxes.value]
     duration = scene.duration or max((key.t for track in tracks for key in track.boxes.value or ()), default=0)
-    if not 0 < duration <= MAX_SECONDS or not any(track.role == HAND for track in tracks):
-        raise SceneError("a scene without its video needs tracks of the category hand, within six hours")
+    if not 0 < duration <= MAX_SECONDS or not tracks:
+        raise SceneError("a scene without its video needs tracks, within six hours")
     times = np.arange(max(2, round(duration * RATE))) / RATE
-    boxes = np.array([boxes_at(track.boxes.value or (), times) for track in tracks])
+    has_hands = any(track.role == HAND for track in tracks)
+    boxes = np.array([boxes_at(track.boxes.value or (), times) for track in tracks if has_hands])
     things = np.flatnonzero([track.role == OBJECT for track in tracks])
     still = np.zeros((len(times), 2), np.float32)
     person = next((track.id for track in tracks if track.role == PERSON), PERSON)
     hands: dict[tuple[str, Side], HandSignal] = {}
-    for track, own in zip(tracks, boxes, strict=True):
+    for track, own in zip(tracks, boxes, strict=False):
         if track.role == HAND and not np.isnan(own).all():
             owner = track.owner.value or person
             side = track.hand.value or SIDES[(owner, "right") not in hands]
             signal = _signal(track, owner, side, own, things, boxes[things])
             hands[owner, side] = replace(signal, pieces=find_pieces(signal, still, RATE))
-    extent = np.nanmax(boxes[..., 2:], axis=(0, 1), initial=1)
+    size = scene.width, scene.height
+    if not all(size):
+        size = np.max([(1, 1), *(key.xyxy[2:] for track in tracks for key in track.boxes.value or ())], axis=0)
     return Evidence(
-        video=VideoInfo(duration, scene.width or int(extent[0]), scene.height or int(extent[1]), scene.fps or 30),
+        video=VideoInfo(duration, int(size[0]), int(size[1]), scene.fps or 30),
         times=times,
         camera_velocity=still,
         motion_grid=np.zeros((len(times), 3 * int(np.prod(MOTION_GRID))), np.float16),
@@ -44,8 +47,9 @@ def evidence_from_tracks(scene: Scene) -> Evidence:
         frame_times=times[:0],
         frame_embeddings=NO_LOOK,
         tracks=tuple(
-            ObservedTrack(track.id, track.role, "", 0.0, 1.0, duration, track.boxes.value or (), np.zeros(1))
-            for track in tracks
+            # Only a person gets a label, since an object's would give its events' nouns away.
+            ObservedTrack(t.id, t.role, PERSON * (t.role == PERSON), 0.0, 1.0, duration, t.boxes.value or (), np.zeros(1))
+            for t in tracks
         ),
         hands=tuple(hands.values()),
     )

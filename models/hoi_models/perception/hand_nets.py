@@ -17,6 +17,8 @@ MIN_PALM_SCORE = 0.2
 PALMS_PER_VIEW = 4
 # The wrist and the two lowest joints of each finger: the part of a hand that keeps its shape.
 STEADY_JOINTS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
+# Nose, ears and mouth; then left and right shoulder, elbow, wrist, index finger, hip, knee and ankle.
+SKELETON_JOINTS = [0, 7, 8, 9, 11, 12, 13, 14, 15, 16, 19, 20, 23, 24, 25, 26, 27, 28]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,21 @@ class View:
         return np.column_stack([linear, self.centre - linear @ [pixels / 2, pixels / 2]])
 
 
+@dataclass(frozen=True, eq=False)
+class Body:
+    """A person's 33 joints in the picture, and how surely each is in view. `mask` says which of `crop` is the person."""
+
+    joints: Array
+    visibility: Array
+    crop: Array
+    crop_joints: Array
+    mask: Array
+
+    @property
+    def skeleton(self) -> Array:
+        return np.column_stack([self.joints, self.visibility])[SKELETON_JOINTS].astype(np.float32)
+
+
 class HandNets:
     def __init__(self, folder: Path) -> None:
         weights = hand_weights(folder)
@@ -60,7 +77,7 @@ class HandNets:
 
     def find_palms(self, image: Array, view: View) -> list[tuple[float, View]]:
         """Scored views of whole hands, best first."""
-        offsets, logits = _run(self._palm, image, view, PALM_SIDE)
+        offsets, logits = _run(self._palm, _cropped(image, view, PALM_SIDE))
         scores = sigmoid(logits[:, 0])
         order = np.argsort(-scores)[: np.count_nonzero(scores > MIN_PALM_SCORE)]
         transform = view.to_picture(PALM_SIDE)
@@ -78,7 +95,7 @@ class HandNets:
         return found
 
     def read_pose(self, image: Array, view: View) -> HandPose:
-        joints, presence, rightness, metric = _run(self._landmarks, image, view, LANDMARK_SIDE)
+        joints, presence, rightness, metric = _run(self._landmarks, _cropped(image, view, LANDMARK_SIDE))
         metric = metric.reshape(21, 3)
         reach = np.linalg.norm(metric[[8, 12, 16, 20]] - metric[0], axis=1).mean()
         palm = np.linalg.norm(metric[[5, 9, 13, 17]] - metric[0], axis=1).mean()
@@ -89,20 +106,24 @@ class HandNets:
             openness=float(np.clip(reach / max(palm, 1e-6) - 0.9, 0, 1)),
         )
 
-    def read_body(self, image: Array, person: Array) -> tuple[Array, Array] | None:
-        """An upright person's 33 joints and how surely each is in view; None when the box holds no whole body."""
+    def read_body(self, image: Array, person: Array) -> Body | None:
+        """None when the box holds no body."""
         upright = View.upright(person)
         view = View(upright.centre, 1.3 * upright.side, upright.up)
-        joints, presence, *_ = _run(self._body, image, view, BODY_SIDE)
+        crop = _cropped(image, view, BODY_SIDE)
+        joints, presence, mask, *_ = _run(self._body, crop)
         if presence[0] < MIN_BODY_PRESENCE:
             return None
         joints = joints.reshape(-1, 5)[:33]
-        return _mapped(joints[:, :2], view.to_picture(BODY_SIDE)), sigmoid(joints[:, 3]) * sigmoid(joints[:, 4])
+        placed, visibility = _mapped(joints[:, :2], view.to_picture(BODY_SIDE)), sigmoid(joints[:, 3]) * sigmoid(joints[:, 4])
+        return Body(placed, visibility, crop, joints[:, :2], sigmoid(mask[..., 0]))
 
 
-def _run(network: Interpreter, image: Array, view: View, pixels: int) -> list[Array]:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(image, view.to_picture(pixels), (pixels, pixels), flags=flags)
+def _cropped(image: Array, view: View, pixels: int) -> Array:
+    return cv2.warpAffine(image, view.to_picture(pixels), (pixels, pixels), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _run(network: Interpreter, crop: Array) -> list[Array]:
     network.set_tensor(network.get_input_details()[0]["index"], crop[None] * np.float32(1 / 255))
     network.invoke()
     return [network.get_tensor(output["index"])[0] for output in network.get_output_details()]

@@ -65,6 +65,8 @@ class BoxTracklet:
     class_votes: Array
     hits: dict[int, float]
     embeddings: dict[int, Array] = field(default_factory=dict)
+    skeletons: dict[int, Array] = field(default_factory=dict)
+    portraits: dict[int, Array] = field(default_factory=dict)
 
     @property
     def stop(self) -> int:

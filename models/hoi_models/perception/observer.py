@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from hoi_models.geometry import Array
+from hoi_models.perception.bodies import Bodies
 from hoi_models.perception.body_hands import BodyHands
 from hoi_models.perception.box_tracker import BoxTracker
 from hoi_models.perception.crops import wanted_crops
@@ -18,13 +20,17 @@ from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.hand_tracker import HandTracker
 from hoi_models.perception.layout import LayoutEncoder
 from hoi_models.perception.light import visible, well_lit
+from hoi_models.perception.missed_people import MissedPeople
 from hoi_models.perception.observations import Observations
+from hoi_models.perception.portraits import Cutout, cut_out
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
 from hoi_models.perception.settings import PerceptionSettings
+from hoi_models.scene import PERSON
 from hoi_models.video import read_pictures
 
 WORKING_SIDE = 768
+T = TypeVar("T")
 
 
 class Observer:
@@ -39,8 +45,8 @@ class Observer:
     def observe(self, path: Path, on_progress: Callable[[float], None]) -> Observations:
         """`on_progress` is called between batches with the seconds of video done."""
         seen = Observations((0, 0), self._detector.classes)
-        boxes, hands, bodies = BoxTracker(), HandTracker(self._hand_nets), BodyHands(self._hand_nets)
-        windows = self._windows(path)
+        boxes, hands, bodies, people = BoxTracker(), HandTracker(self._hand_nets), BodyHands(), Bodies(self._hand_nets)
+        missed, windows = MissedPeople(self._hand_nets, seen.classes.index(PERSON)), self._windows(path)
 
         def next_batch() -> list[list[Sample]]:
             return list(islice(windows, self._runtime.windows_per_batch))
@@ -51,12 +57,19 @@ class Observer:
                 ahead = decoder.submit(next_batch)
                 seen.size = (batch[0][0].rgb.shape[1], batch[0][0].rgb.shape[0])
                 requests: list[tuple[dict[int, Array], int, Array]] = []
+                sittings: list[tuple[dict[int, Array], int, Cutout]] = []
                 latest = {window[-1].index: window[-1].rgb for window in batch}
                 detected = self._detector.detect(list(latest.values()))
                 seen.layouts.update(zip(latest, self._layout.embed(list(latest.values())), strict=True))
-                for window, detections in zip(batch, detected, strict=True):
+                for window, found in zip(batch, detected, strict=True):
+                    detections = missed.added_to(found, window[-1], [own.boxes[-1] for own in boxes.live if own.skeletons])
                     boxes.advance(window, detections)
-                    bodies.advance(window, list(boxes.live))
+                    people.advance(window, list(boxes.live))
+                    bodies.advance(window[-1], people)
+                    for person, body in people.sitters(window[-1].index):
+                        if cutout := cut_out(body):
+                            person.portraits[window[-1].index] = np.empty(0)
+                            sittings.append((person.portraits, window[-1].index, cutout))
                     hands.advance(window, detections, bodies.bodies)
                     in_view = hands.live + bodies.live
                     boxes.follow_things_at([hand.poses[-1].box for hand in in_view], detections)
@@ -67,9 +80,8 @@ class Observer:
                     for store, box in wanted_crops(seen, list(boxes.live), in_view):
                         store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
                         requests.append((store, window[-1].index, self.encoder.crop(lit, box)))
-                embeddings = self.encoder.embed_crops([crop for _, _, crop in requests]).astype(np.float16)
-                for (store, index, _), embedding in zip(requests, embeddings, strict=True):
-                    store[index] = embedding
+                _fill(requests, self.encoder.embed_crops)
+                _fill(sittings, self._layout.describe)
                 on_progress(seen.times[-1])
         boxes.close()
         hands.close()
@@ -87,3 +99,9 @@ class Observer:
                 window = window[-1:]
         if len(window) > 1:
             yield window
+
+
+def _fill(requests: list[tuple[dict[int, Array], int, T]], embed: Callable[[list[T]], Array]) -> None:
+    embeddings = embed([content for _, _, content in requests]).astype(np.float16) if requests else []
+    for (store, index, _), embedding in zip(requests, embeddings, strict=True):
+        store[index] = embedding

@@ -9,6 +9,7 @@ from hoi_models.perception.observations import BoxTracklet
 from hoi_models.perception.probes import Probes
 
 MIN_PERSON_SCORE = 0.8
+FEW_WINDOWS = 4  # in a clip this short, one detection with a skeleton is enough
 CLOSE_UP_LOGIT = 0.8
 SURELY_ARM_LOGIT = 2.7
 SURELY_BODY_LOGIT = -2.0
@@ -33,7 +34,11 @@ def find_people(tracklets: list[BoxTracklet], probes: Probes, rate: float, windo
     arms = [tracklet for tracklet, logit in armness.items() if logit > least and tracklet.score > 0.5]
     sure = [tracklet for tracklet, logit in armness.items() if logit <= least and is_sure(tracklet, MIN_PERSON_SCORE)]
     fewest_hits = min(6 if close_up and arms else 2, windows)
-    bodies = [body for body in stitched(distinct(sure), probes, rate) if len(body.hits) >= fewest_hits]
+    bodies = [
+        body
+        for body in stitched(distinct(sure), probes, rate)
+        if len(body.hits) >= fewest_hits or (windows <= FEW_WINDOWS and any(own.portraits for own in body.members))
+    ]
     return People(bodies, arms, close_up)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 # Raise it when the same settings would give different Evidence.
-PERCEPTION_VERSION = 1
+PERCEPTION_VERSION = 2
 
 
 class PerceptionSettings(BaseModel):

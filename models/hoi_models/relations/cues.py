@@ -1,11 +1,23 @@
 """How true each predicate is of a pair of tracks at each moment, from geometry, contact and image-text match."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hoi_models.context import Context
-from hoi_models.geometry import Array, areas, boxes_at, centres, gap_between, runs, share_inside, sigmoid, sizes
+from hoi_models.geometry import (
+    Array,
+    areas,
+    boxes_at,
+    centres,
+    gap_between,
+    interpolate,
+    runs,
+    share_inside,
+    sigmoid,
+    sizes,
+)
 from hoi_models.lexicon import LOGIT_SCALE
 from hoi_models.ontology import Cue
 from hoi_models.scene import HAND, PERSON, Track
@@ -17,8 +29,22 @@ LOOK_MARGIN = 3.0
 TREND_SECONDS = 0.5
 
 
+class Glance(NamedTuple):
+    """Pairs at moments, one a row. `earlier` is the subject's box TREND_SECONDS before."""
+
+    times: Array
+    boxes: Array
+    others: Array
+    earlier: Array
+    contact: Array
+    held: Array
+    is_person: Array
+    subject_bodiless: Array
+    object_bodiless: Array
+
+
 class Cues:
-    def __init__(self, context: Context, cast: Cast, tracks: list[Track]) -> None:
+    def __init__(self, context: Context, cast: Cast, tracks: tuple[Track, ...]) -> None:
         self._context, self._cast = context, cast
         self.tracks = {track.id: track for track in tracks if track.active and track.boxes.value}
         self._boxes: dict[str, Array] = {}
@@ -27,11 +53,20 @@ class Cues:
             for track in self.tracks.values()
             if (keyframes := track.boxes.value)
         }
-        observed = context.evidence.tracks
-        self._seen_ids = {track.id for track in cast.observed.values()}
-        self.bodiless = {
-            track.id for at, track in cast.observed.items() if track.role == PERSON and not observed[at].label
-        }
+        self.observed = {track.id: context.evidence.tracks[at] for at, track in cast.observed.items()}
+        self.bodiless = {name for name, track in self.observed.items() if track.role == PERSON and not track.label}
+
+    @cached_property
+    def paths(self) -> dict[str, Array]:
+        """Each track's boxes over its lifetime, with gaps bridged."""
+        paths = {}
+        for name, life in self.lifetimes.items():
+            times, boxes, _ = zip(*self.tracks[name].boxes.value or (), strict=True)
+            paths[name] = interpolate(self._context.evidence.times[life], np.array(times), np.array(boxes))
+        return paths
+
+    def in_view(self, track_id: str, samples: slice) -> Array:
+        return ~np.isnan(self._boxes_of(track_id, samples)[:, 0])
 
     def shared_time(self, subject: str, thing: str) -> slice:
         one, other = self.lifetimes[subject], self.lifetimes[thing]
@@ -40,24 +75,39 @@ class Cues:
 
     def truth(self, subject: str, thing: str, samples: slice) -> Array:
         """(predicates, samples), from 0 to 1."""
-        boxes, others = self._boxes_of(subject, samples), self._boxes_of(thing, samples)
-        contact = self._contact(subject, thing, samples)
-        predicates = self._context.ontology.predicates
-        truth = np.zeros((len(predicates), len(contact)))
-        for row, predicate in enumerate(predicates):
-            if predicate.cue in (Cue.HOLD, Cue.TOUCH):
-                held = self._lasting(contact)
-                truth[row] = (
-                    np.where(held, 0.6 + 0.3 * contact, 0)
-                    if predicate.cue is Cue.HOLD
-                    else (contact > 0) * (0.7 - 0.2 * held)
-                )
-            elif predicate.cue is Cue.LOOK:
-                engaged = (contact > 0) | (share_inside(others, boxes) > 0.3) & (subject not in self.bodiless)
-                truth[row] = self._looks_like(row, samples) * engaged * (self.tracks[subject].role == PERSON)
-            elif subject not in self.bodiless and thing not in self.bodiless:
-                truth[row] = _geometry(predicate.cue, boxes, others, self._context.evidence.rate) * (
-                    1 - 0.5 * (contact > 0)
+        evidence, boxes = self._context.evidence, self._boxes_of(subject, samples)
+        contact = self.contact(subject, thing, samples)
+        glance = Glance(
+            times=evidence.times[samples],
+            boxes=boxes,
+            others=self._boxes_of(thing, samples),
+            earlier=boxes[np.maximum(np.arange(len(boxes)) - max(1, round(TREND_SECONDS * evidence.rate)), 0)],
+            contact=contact,
+            held=self.lasting(contact),
+            is_person=np.array(self.tracks[subject].role == PERSON),
+            subject_bodiless=np.array(subject in self.bodiless),
+            object_bodiless=np.array(thing in self.bodiless),
+        )
+        return self.truth_at(glance).T
+
+    def truth_at(self, glance: Glance) -> Array:
+        """(rows, predicates), from 0 to 1."""
+        cues, touches = [predicate.cue for predicate in self._context.ontology.predicates], glance.contact > 0
+        truth = np.zeros((len(touches), len(cues)), np.float32)
+        for cue in dict.fromkeys(cues):
+            columns = [at for at, own in enumerate(cues) if own is cue]
+            if cue is Cue.HOLD:
+                truth[:, columns] = (glance.held * (0.6 + 0.3 * glance.contact))[:, None]
+            elif cue is Cue.TOUCH:
+                truth[:, columns] = (touches * (0.7 - 0.2 * glance.held))[:, None]
+            elif cue is not Cue.LOOK:
+                has_bodies = ~(glance.subject_bodiless | glance.object_bodiless)
+                truth[:, columns] = (_geometry(cue, glance) * (1 - 0.5 * touches) * has_bodies)[:, None]
+            elif self._context.evidence.has_pixels:
+                engaged = touches | (share_inside(glance.others, glance.boxes) > 0.3) & ~glance.subject_bodiless
+                rows = np.flatnonzero(engaged & glance.is_person)
+                truth[np.ix_(rows, columns)] = interpolate(
+                    glance.times[rows], self._context.evidence.frame_times, self._frame_match[:, columns]
                 )
         return truth
 
@@ -75,29 +125,35 @@ class Cues:
                         )
         return pairs
 
-    def _contact(self, subject: str, thing: str, samples: slice) -> Array:
+    def may_touch(self, subject: str, thing: str) -> bool:
+        return (subject, thing) in self.in_contact or (thing not in self.observed and subject in self._hands)
+
+    @cached_property
+    def _hands(self) -> dict[str | None, list[str]]:
+        hands: dict[str | None, list[str]] = {}
+        for track in self.tracks.values():
+            if track.role == HAND:
+                hands.setdefault(track.owner.value, []).append(track.id)
+        return hands
+
+    def contact(self, subject: str, thing: str, samples: slice) -> Array:
         contact = np.zeros(samples.stop - samples.start)
         for first, strengths in self.in_contact.get((subject, thing), ()):
             low, high = max(first, samples.start), min(first + len(strengths), samples.stop)
             if low < high:
                 part = contact[low - samples.start : high - samples.start]
                 np.maximum(part, strengths[low - first : high - first], out=part)
-        if thing not in self._seen_ids:  # a box that only a person drew: judge by overlap with the hands
-            for hand in self.tracks.values():
-                if hand.role == HAND and hand.owner.value == subject:
-                    touching = gap_between(self._boxes_of(hand.id, samples), self._boxes_of(thing, samples)) == 0
-                    contact = np.maximum(contact, FIRM_CONTACT * touching)
+        if thing not in self.observed:  # a box that only a person drew: judge by overlap with the hands
+            for hand in self._hands.get(subject, ()):
+                touching = gap_between(self._boxes_of(hand, samples), self._boxes_of(thing, samples)) == 0
+                contact = np.maximum(contact, FIRM_CONTACT * touching)
         return contact
 
-    def _lasting(self, contact: Array) -> Array:
+    def lasting(self, contact: Array) -> Array:
         held = np.zeros(len(contact), bool)
         for first, stop in runs(contact > 0):
             held[first:stop] = stop - first >= min(MIN_HOLD_SECONDS * self._context.evidence.rate, len(contact))
         return held
-
-    def _looks_like(self, predicate: int, samples: slice) -> Array:
-        evidence = self._context.evidence
-        return np.interp(evidence.times[samples], evidence.frame_times, self._frame_match[:, predicate])
 
     @cached_property
     def _frame_match(self) -> Array:
@@ -122,8 +178,9 @@ class Cues:
         return boxes
 
 
-def _geometry(cue: Cue, boxes: Array, others: Array, rate: float) -> Array:
+def _geometry(cue: Cue, glance: Glance) -> Array:
     """Comparisons with NaN are false, so nothing is true while either track is out of sight."""
+    boxes, others = glance.boxes, glance.others
     scale = np.sqrt(np.minimum(areas(boxes), areas(others))) + 1
     gap = gap_between(boxes, others) / scale
     offset = (centres(boxes) - centres(others)) / ((sizes(boxes) + sizes(others)) / 2 + 1)
@@ -136,8 +193,7 @@ def _geometry(cue: Cue, boxes: Array, others: Array, rate: float) -> Array:
         footing = (boxes[:, 3] - others[:, 1]) / (sizes(others)[:, 1] + 1)
         return 0.62 * ((np.abs(across) < 0.5) & (footing > 0) & (footing < 0.6) & (boxes[:, 1] < others[:, 1]))
     if cue in (Cue.TOWARDS, Cue.AWAY):
-        step = max(1, round(TREND_SECONDS * rate))
-        moved = centres(boxes) - centres(boxes)[np.maximum(np.arange(len(boxes)) - step, 0)]
+        moved = centres(boxes) - centres(glance.earlier)
         closing = -(moved * offset).sum(axis=1) / (np.hypot(across, down) + 1e-6) / scale
         return 0.58 * ((closing if cue is Cue.TOWARDS else -closing) > 0.3)
     beyond = {Cue.LEFT: -across, Cue.RIGHT: across, Cue.ABOVE: -down, Cue.BELOW: down}[cue]

@@ -1,101 +1,112 @@
-"""Timed relations with no training: the stretches in which a predicate's cue holds, the best of them shown."""
+"""A scene's relations: proposing the best few, merging them with what is there, and filling in the open fields."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from hoi_models.context import Context
-from hoi_models.geometry import bridged_runs
+from hoi_models.control.authority import is_worth_offering
+from hoi_models.control.policy import NO_HISTORY, Policy, is_audited
+from hoi_models.geometry import Array
 from hoi_models.reconcile import reconcile_timed
 from hoi_models.relations.cues import Cues
-from hoi_models.scene import HAND, PERSON, Relation, Scene, Span, suggested
+from hoi_models.relations.inference import Inference
+from hoi_models.relations.learned import Question, reason
+from hoi_models.relations.model import RelationModel
+from hoi_models.relations.proposals import Found
+from hoi_models.relations.segments import Pair
+from hoi_models.relations.untrained import cued_answer, cued_relations
+from hoi_models.scene import HAND, OBJECT, PERSON, Relation, Scene, Track, suggested
 from hoi_models.tracks.draft import Cast, best_of
+from hoi_models.wording import key
 
-MIN_TRUTH = 0.55
-MIN_SECONDS = 0.7
-MAX_BREAK_SECONDS = 1.0
 SECONDS_PER_RELATION = 4.0
 FEWEST_SHOWN = 4
-NEIGHBOURS = 3  # for each track, how many later ones are tried for spatial relations
+MOST_PER_MINUTE = 60
+LEAST_SCORE = 0.1
 
 
-def draft_relations(context: Context, scene: Scene, cast: Cast) -> tuple[Relation, ...]:
-    if not context.ontology.predicates:
-        return scene.relations
-    cues = Cues(context, cast, list(scene.tracks))
-    found = [relation for pair in _pairs(cues) for relation in _stretches(context, cues, *pair)]
+def draft_relations(context: Context, scene: Scene, cast: Cast, policy: Policy = NO_HISTORY) -> Scene:
+    """The scene with its relations, and with the open categories that those suggest."""
+    names, model = tuple(predicate.name for predicate in context.ontology.predicates), context.relation_model
+    if not names:
+        return scene
+    cues = Cues(context, cast, scene.tracks)
+    unfinished = [item for item in scene.relations if item.active and item.has_locks and _has_open_words(item)]
+    questions = [_question(item, scene.duration) for item in unfinished]
     room = max(FEWEST_SHOWN, round(scene.duration / SECONDS_PER_RELATION))
-    best = sorted(sorted(found, key=_worth, reverse=True)[:room], key=lambda relation: relation.span or (0, 0))
-    proposals = [replace(relation, id=f"r{number}") for number, relation in enumerate(best, 1)]
-    merged = reconcile_timed(scene.relations, proposals, ["subject", "predicate", "object"], scene.labelled)
-    return tuple(
-        _completed(context, cues, relation, scene.duration) if relation.active and relation.has_locks else relation
-        for relation in merged
-    )
+    found = cued_relations(context, cues, [name for name in names if not model or key(name) not in model.predicate_index])
+    found, answers = found[:room], [dict[Pair, Array]() for _ in questions]
+    if model:
+        # As many as the team has ever labelled in a minute, within what a timeline can hold.
+        room = max(room, round(min(model.settings.most, MOST_PER_MINUTE) * max(scene.duration / 60, 1)))
+        reasoning = reason(Inference(context, model, cues, scene.relations), LEAST_SCORE, room + len(scene.relations), questions)
+        found, answers = [*found, *_offered(reasoning.found, scene, policy, room)], reasoning.answers
+        handled = {event.object.value for event in scene.events if event.active and event.noun.value}
+        tracks = [
+            _recategorised(context, model, track, reasoning.categories[track.id])
+            if track.id in reasoning.categories and track.id not in handled
+            else track
+            for track in scene.tracks
+        ]
+        scene = replace(scene, tracks=tuple(tracks))
+    proposals = [one.as_relation(number) for number, one in enumerate(sorted(found, key=lambda one: one.span), 1)]
+    answered = dict(zip((item.id for item in unfinished), answers, strict=True))
+    relations = []
+    for item in reconcile_timed(scene.relations, proposals, ["subject", "predicate", "object"], scene.labelled):
+        if item.active and item.has_locks:
+            question = _question(item, scene.duration)
+            item = replace(item, flags=_breaks(item, cues, names))
+            if not item.span:
+                item = item.propose(start=suggested(question.span[0], 0.2), end=suggested(question.span[1], 0.2))
+            if _has_open_words(item):
+                item = _completed(item, answered.get(item.id) or cued_answer(context, cues, question), names)
+        relations.append(item)
+    return replace(scene, relations=tuple(relations))
 
 
-def _worth(relation: Relation) -> float:
-    start, end = relation.span or (0, 0)
-    return (relation.predicate.confidence or 0) + 0.02 * min(end - start, 3)
+def _offered(found: list[Found], scene: Scene, policy: Policy, room: int) -> list[Found]:
+    """Those that the controller would show. Its audits keep some coming, so that a poor record can mend."""
+    offered = [
+        one
+        for one in found
+        if is_worth_offering(policy, "relation.predicate", one.score)
+        or (is_audited(one.origin) and is_worth_offering(NO_HISTORY, "", one.score))
+    ]
+    # Confirmed relations come first, being clamped, and should not crowd out the rest.
+    return offered[: room + sum(item.active and item.predicate.locked for item in scene.relations)]
 
 
-def _pairs(cues: Cues) -> list[tuple[str, str]]:
-    """Pairs in contact, and a bounded number of others, so that cost grows with the number of tracks."""
-    tracks = [track for track in cues.tracks.values() if track.role != HAND and track.id not in cues.bodiless]
-    tracks.sort(key=lambda track: cues.lifetimes[track.id].start)
-    handled = {thing for _, thing in cues.in_contact}
-    pairs = dict.fromkeys(cues.in_contact)
-    for at, track in enumerate(tracks):
-        for other in tracks[at + 1 : at + 1 + NEIGHBOURS]:
-            # Boxes on handled things overlap for many reasons, so those get relations only with people.
-            if PERSON in (track.role, other.role) or not {track.id, other.id} & handled:
-                pairs[(other.id, track.id) if other.role == PERSON != track.role else (track.id, other.id)] = None
-    people = [track for track in cues.tracks.values() if track.role == PERSON]
-    drawn = [track for track in tracks if track.boxes.locked and track.role != PERSON]
-    return list(pairs | dict.fromkeys((person.id, track.id) for person in people for track in drawn))
+def _recategorised(context: Context, model: RelationModel, track: Track, marginals: Array) -> Track:
+    """The graph knows only the categories that it was trained on, and perception has settled who is a person."""
+    current = key(track.category.value or OBJECT)
+    if track.category.locked or track.role != OBJECT or (current != OBJECT and current not in model.category_index):
+        return track
+    spelled = {key(name): name for name in context.ontology.object_names}
+    spelled |= {} if track.category.filled else {PERSON: PERSON, HAND: HAND}
+    known = [(spelled[name], at) for name, at in model.category_index.items() if name in spelled]
+    if not known:
+        return track
+    names, positions = zip(*known, strict=True)
+    shares, proposal = marginals[list(positions)], best_of(names, marginals[list(positions)])
+    is_news = key(proposal.value or "") != current and shares.max() > (track.category.confidence or 0) * (current != OBJECT)
+    return track.propose(category=proposal) if is_news else track
 
 
-def _stretches(context: Context, cues: Cues, subject: str, thing: str) -> list[Relation]:
-    evidence, samples = context.evidence, cues.shared_time(subject, thing)
-    if samples.stop - samples.start < MIN_SECONDS * evidence.rate:
-        return []
-    truth = cues.truth(subject, thing, samples)
-    leader = np.where(truth.max(axis=0) >= MIN_TRUTH, truth.argmax(axis=0), -1)
-    found = []
-    for row in np.unique(leader[leader >= 0]).tolist():
-        name = context.ontology.predicates[row].name
-        for first, stop in bridged_runs(leader == row, round(MAX_BREAK_SECONDS * evidence.rate)):
-            if stop - first >= MIN_SECONDS * evidence.rate:
-                start, end = evidence.span(samples.start + first, samples.start + stop)
-                confidence = truth[row, first:stop].mean()
-                found.append(
-                    Relation(
-                        id="",
-                        origin=f"{subject} {name} {thing}@{start:.2f}",
-                        start=suggested(start, confidence),
-                        end=suggested(end, confidence),
-                        subject=suggested(subject, confidence),
-                        predicate=suggested(name, confidence),
-                        object=suggested(thing, confidence),
-                    )
-                )
-    return found
+def _has_open_words(relation: Relation) -> bool:
+    return not (relation.subject.locked and relation.predicate.locked and relation.object.locked)
 
 
-def _completed(context: Context, cues: Cues, relation: Relation, duration: float) -> Relation:
+def _question(relation: Relation, duration: float) -> Question:
+    subject, thing = (end.value if end.locked else None for end in (relation.subject, relation.object))
+    return Question(subject, thing, (relation.start.value or 0.0, relation.end.value or duration))
+
+
+def _completed(relation: Relation, answer: dict[Pair, Array], names: tuple[str, ...]) -> Relation:
     """The best pair and predicate over the relation's span, among those that its locks allow."""
-    names = tuple(predicate.name for predicate in context.ontology.predicates)
-    relation = replace(relation, flags=_breaks(relation, cues, names))
-    span: Span = (relation.start.value or 0.0, relation.end.value or duration)
-    if not relation.span:
-        relation = relation.propose(start=suggested(span[0], 0.2), end=suggested(span[1], 0.2))
-    if relation.subject.locked and relation.predicate.locked and relation.object.locked:
+    if not answer:
         return relation
-    samples = context.evidence.samples(span)
-    pairs = _allowed_pairs(cues, relation, samples)
-    if not pairs:
-        return relation
-    truth = np.array([cues.truth(subject, thing, samples).mean(axis=1) for subject, thing in pairs]) + 0.15
+    pairs, truth = list(answer), np.array(list(answer.values()))
     if relation.predicate.locked and relation.predicate.value in names:
         truth = truth * [1.0 if name == relation.predicate.value else 0.1 for name in names]
     current = (relation.subject.value, relation.object.value)
@@ -106,20 +117,6 @@ def _completed(context: Context, cues: Cues, relation: Relation, duration: float
         predicate=best_of(names, np.minimum(truth[best], 0.9)),
         object=suggested(pairs[best][1], confidence),
     )
-
-
-def _allowed_pairs(cues: Cues, relation: Relation, samples: slice) -> list[tuple[str, str]]:
-    present = [
-        track
-        for track in cues.tracks.values()
-        if cues.lifetimes[track.id].start < samples.stop and samples.start < cues.lifetimes[track.id].stop
-    ]
-    bodies = [track.id for track in present if track.role != HAND]
-    people = [track.id for track in present if track.role == PERSON and track.id != relation.object.value]
-    subjects = [relation.subject.value] if relation.subject.locked else people or bodies
-    things = [relation.object.value] if relation.object.locked else bodies
-    known = cues.tracks
-    return [(one, other) for one in subjects for other in things if one in known and other in known and one != other]
 
 
 def _breaks(relation: Relation, cues: Cues, predicates: tuple[str, ...]) -> tuple[str, ...]:

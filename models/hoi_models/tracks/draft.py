@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hoi_models.context import Context
-from hoi_models.evidence import HandSignal, ObservedTrack
+from hoi_models.evidence import Evidence, HandSignal, ObservedTrack, PersonSignal
 from hoi_models.geometry import Array, boxes_at, iou, softmax
 from hoi_models.reconcile import reconcile
 from hoi_models.scene import EMPTY, HAND, OBJECT, PERSON, Field, Scene, Side, Track, suggested
@@ -37,6 +37,20 @@ class Cast:
                 return part
         return track
 
+    def sighting(self, evidence: Evidence, track: Track) -> PersonSignal | None:
+        """What perception saw of a person's body while the track has a box: someone may have split or merged it."""
+        source = (track.origin or "").partition(SPLIT)[0]
+        parts = [
+            one
+            for one in evidence.people
+            if (own := self.by_observed_id.get(one.track)) and (own.id == track.id or (source and own.origin == source))
+        ]
+        if not (parts and track.boxes.value):
+            return None
+        times, portraits = (np.concatenate(own) for own in zip(*((one.portrait_times, one.portraits) for one in parts), strict=True))
+        shown = (times > track.boxes.value[0].t - 0.05) & (times < track.boxes.value[-1].t + 0.05)
+        return replace(parts[0], portrait_times=times[shown], portraits=portraits[shown]) if shown.any() else None
+
     def side_of(self, hand: HandSignal) -> Side:
         """A side that a person gave the hand's track overrules perception."""
         track = self.by_observed_id.get(hand.track)
@@ -49,6 +63,9 @@ class Cast:
 
 def draft_tracks(context: Context, scene: Scene) -> Cast:
     observed = context.evidence.tracks
+    if scene.tracks and not context.evidence.has_pixels:  # the evidence was made from these very tracks
+        by_id = {track.id: track for track in scene.tracks if track.active}
+        return Cast(scene.tracks, {at: by_id[seen.id] for at, seen in enumerate(observed) if seen.id in by_id}, by_id, {})
     shown = _worth_showing(context)
     proposals = [_proposal(context, index) for index in shown]
     joined = {

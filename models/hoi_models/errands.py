@@ -1,0 +1,37 @@
+"""What drafting may ask for besides its context: things that change from one request to the next, or need the worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from hoi_models.captions.gallery import Gallery
+from hoi_models.scene import Keyframe, Span
+
+
+class Clip(NamedTuple):
+    """A stretch of one person's time. `person` is an id in the evidence, and None for someone whom it lacks."""
+
+    person: str | None
+    span: Span
+
+
+class Errands(Protocol):
+    """None means that the answer is not there yet."""
+
+    def follow(self, box: Keyframe) -> tuple[Keyframe, ...] | None:
+        """The path through the video of whatever is in the box."""
+
+    def tell(self, clips: Sequence[Clip]) -> Sequence[Sequence[str] | None]:
+        """For each clip, the trained decoder's sentences without identity, the best first."""
+
+
+@dataclass(frozen=True)
+class Aids:
+    """`wearer` names whoever wears the camera."""
+
+    gallery: Gallery = field(default_factory=Gallery)
+    wearer: str | None = None
+    errands: Errands | None = None
+
+
+NO_AIDS = Aids()
