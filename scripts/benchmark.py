@@ -19,6 +19,7 @@ import typer
 from pydantic_core import to_json
 
 from hoi_backend.labelstudio.template import labelling_config
+from hoi_backend.analyst import Analyst
 from hoi_backend.offline import Predictor
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import Settings
@@ -100,7 +101,7 @@ def main(videos: list[Path], peer: Annotated[bool, typer.Option(help="Run the pe
     theirs = peer_seconds(videos) if peer else [np.nan] * len(videos)
     with tempfile.TemporaryDirectory() as folder:
         settings = Settings(home=Path(folder) / "hoi", storage=None)
-        predict = partial(Predictor(settings).predict, ontology=load_ontology("everyday"), partial=Scene())
+        predict = partial(Predictor(Analyst(settings)).predict, ontology=load_ontology("everyday"), partial=Scene())
         print(f"loading the models and a first video: {timed(partial(predict, sample_video())):.0f} s")
         ours = []
         for video, their_seconds in zip(videos, theirs, strict=True):

@@ -119,11 +119,12 @@ def gtea(data: Path, predict: Predict) -> None:
 
 
 def main(data: Path) -> None:
+    from hoi_backend.analyst import Analyst
     from hoi_backend.offline import Predictor
     from hoi_backend.ontologies import load_ontology
     from hoi_backend.settings import Settings
 
-    predict, everyday = Predictor(Settings()).predict, load_ontology("everyday")
+    predict, everyday = Predictor(Analyst(Settings())).predict, load_ontology("everyday")
     vidvrd(data, predict, everyday)
     something_else(data, predict, everyday)
     gtea(data, predict)

@@ -22,6 +22,7 @@ from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.project_setup import VideoAdder, create_project
 from hoi_backend.learning.scene_lessons import vocabulary_of
 from hoi_backend.learning.standalone import standalone_learner
+from hoi_backend.analyst import Analyst
 from hoi_backend.offline import Predictor
 from hoi_backend.settings import Settings
 from hoi_models.ontology import Ontology
@@ -111,7 +112,7 @@ def main(data: Path) -> None:
     ontology, events = vocabulary_of(scenes), sum(len(scene.events) for scene in scenes)
     manual = [Annotator(Editor([]), lambda region: None) for _ in scenes]
     for annotator, scene in zip(manual, scenes, strict=True):
-        Predictor(Settings()).context(Path(scene.video), ontology)
+        Predictor(Analyst(Settings())).context(Path(scene.video), ontology, scene)
         annotator.work(wanted_in(scene))
     by_hand, seconds = sum(annotator.actions for annotator in manual), sum(scene.duration for scene in scenes)
     watched = seconds + sum(annotator.frames_rewatched for annotator in manual) / GTEA_FPS

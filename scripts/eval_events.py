@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hoi_backend.analyst import Analyst
 from hoi_backend.learning.scene_lessons import vocabulary_of
 from hoi_backend.offline import Predictor
 from hoi_backend.settings import Settings
@@ -35,6 +36,10 @@ GTEA_COLUMNS = [
     ("nothing given", "f1_at_0.5"),
     ("nothing given", "complete_match"),
 ]
+
+
+def folded(ontology: Ontology, lessons: list[Lesson], folds: int, *without: str) -> list[tuple[EventModel, Lesson]]:
+    return list(cross_trained(lambda rest: train(ontology, rest, frozenset(without)), lessons, folds))
 
 
 def print_row(label: str, cells: list[str]) -> None:
@@ -80,9 +85,9 @@ def order_only(lesson: Lesson, others: list[Lesson]) -> dict[str, Rows]:
 
 
 def gtea(data: Path) -> None:
-    scenes, predictor = gtea_scenes(data), Predictor(Settings())
+    scenes, predictor = gtea_scenes(data), Predictor(Analyst(Settings()))
     ontology = vocabulary_of(scenes)
-    lessons = [Lesson(Path(s.video).stem, predictor.context(Path(s.video), ontology), s) for s in scenes]
+    lessons = [Lesson(Path(s.video).stem, predictor.context(Path(s.video), ontology, s), s) for s in scenes]
     others = {lesson: [other for other in lessons if other is not lesson] for lesson in lessons}
     print_row("\nGTEA", [name for _, name in GTEA_COLUMNS])
     for size in (0, 1, 2, 4):
@@ -93,9 +98,9 @@ def gtea(data: Path) -> None:
         chosen = [(lesson.name in DEVELOPMENT) == is_development for lesson in lessons]
         gtea_row(f"4, on the {label}", [each for each, is_chosen in zip(examined, chosen, strict=True) if is_chosen])
     for part in ("hop", "scr", "feedback", "context"):
-        pairs = cross_trained(ontology, lessons, without=frozenset({part}))
+        pairs = folded(ontology, lessons, 5, part)
         gtea_row(f"without {part}", [examine(*pair) for pair in pairs])
-    unaware = [Examiner(*pair).corrected_in_order(redecodes=False) for pair in cross_trained(ontology, lessons)]
+    unaware = [Examiner(*pair).corrected_in_order(redecodes=False) for pair in folded(ontology, lessons, 5)]
     gtea_row("without lock-aware decoding", [{"corrected in order": rows} for rows in unaware])
     gtea_row("order only", [order_only(lesson, others[lesson]) for lesson in lessons])
     retraining(ontology, lessons)
@@ -137,7 +142,7 @@ def onsets(title: str, scenes: list[Scene]) -> None:
     lessons = [Lesson(s.video, Context(evidence_from_tracks(s), ontology, Lexicon.blank(ontology)), s) for s in scenes]
     names = sorted({lesson.name for lesson in lessons})
     development = names[::2] if len(names) > 3 else names[:1]
-    pairs = cross_trained(ontology, lessons, len(names))
+    pairs = folded(ontology, lessons, len(names))
     unseen = [lesson for lesson in lessons if lesson.name not in development]
     table = onset_baselines(lessons) | {
         "untrained": onset_rows([(EventModel.untrained(ontology), lesson) for lesson in lessons]),
@@ -146,7 +151,7 @@ def onsets(title: str, scenes: list[Scene]) -> None:
         "midpoint, held-out part": onset_baselines(unseen)["midpoint"],
     }
     for part in ("hop", "scr", "feedback"):
-        table[f"without {part}"] = onset_rows(cross_trained(ontology, lessons, len(names), frozenset({part})))
+        table[f"without {part}"] = onset_rows(folded(ontology, lessons, len(names), part))
     print_row(f"\n{title}, {len(table['trained']['onset'])} events", ["error in seconds", "within 5 frames"])
     for label, rows in table.items():
         print_row(label, [cell("onset_error_seconds", rows), cell("onset", rows)])

@@ -19,6 +19,7 @@ SOMETHING_FPS = 12
 BIMANUAL_FPS = {"optitrack": 60, "zed": 30}
 # Designs were chosen while looking at these videos' results; the others were only scored.
 DEVELOPMENT = {"2", "862", "3201", "13201", "44862", "77005", "151201", "S2_Cheese_C1", "S2_Tea_C1", "S2_Peanut_C1"}
+DEVELOPMENT_ACTORS = {"1", "2", "3", "5"}
 
 
 def json_lines(path: Path) -> Iterator[dict[str, Any]]:
@@ -129,6 +130,15 @@ def vidvrd_scenes(data: Path, part: str) -> list[Scene]:
         relations = [dict(subject=str(r["subject_tid"]),object=str(r["object_tid"]),predicate=r["predicate"],start=r["begin_fid"]/fps,end=r["end_fid"]/fps) for r in video["relation_instances"]]
         scenes.append(scene_from_json(dict(video=video["video_id"],fps=fps,duration=video["frame_count"]/fps,width=video["width"],height=video["height"],tracks=tracks,relations=relations)))
     return scenes
+
+
+def people_clips(data: Path, name: str) -> list[tuple[Path, str, str]]:
+    """Each clip of Florence 3D or GMDCSA24, with its person and what they do."""
+    with (data / name / "clips.csv").open() as table:
+        return [
+            (data / name / "videos" / row["video"], row.get("actor") or row["subject"], row.get("action") or row["description"])
+            for row in csv.DictReader(table)
+        ]
 
 
 def impact_lengths(data: Path) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from hoi_backend.analyst import Analyst
 from hoi_backend.offline import Predictor
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import Settings
@@ -54,7 +55,7 @@ def test_predict_completes_a_partial_scene_in_both_formats(cup, tmp_path):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_drafts_the_same_things(cup, tmp_path):
-    predictor = Predictor(Settings(home=tmp_path, device="cuda"))
+    predictor = Predictor(Analyst(Settings(home=tmp_path, device="cuda")))
     assert_fits_the_cup_video(predictor.predict(cup, load_ontology("everyday"), Scene()))
 
 

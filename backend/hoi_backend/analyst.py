@@ -1,7 +1,7 @@
 """The heavy step behind the cache. The backbones load on the first miss and stay loaded."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,25 +9,31 @@ import numpy as np
 
 from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
+from hoi_models.captions.model import CaptionModel
+from hoi_models.context import Context
+from hoi_models.errands import Clip
 from hoi_models.evidence import Evidence
 from hoi_models.geometry import Array
 from hoi_models.lexicon import Lexicon, Prompts, embed_prompts, lexicon_prompts
 from hoi_models.ontology import Ontology
 from hoi_models.perception.probes import PROBE_PROMPTS, Probes
+from hoi_models.scene import Keyframe
 from hoi_models.video import content_hash, probe
 
 if TYPE_CHECKING:
+    from hoi_models.learning.teacher import Teacher
     from hoi_models.perception.encoder import TextEncoder
     from hoi_models.perception.observer import Observer
 
 OnProgress = Callable[[float], None]
 PHRASES_AT_ONCE = 64
+DECODERS = ("google/flan-t5-small", "google/flan-t5-base")
 
 
 class Analyst:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.cache = Cache(settings)
+        self.cache, self.teller = Cache(settings), lru_cache(maxsize=2)(self._teller)
         self._phrases: dict[str, Array] = {}  # so that adding one noun does not embed the other three hundred again
 
     @cached_property
@@ -57,6 +63,34 @@ class Analyst:
 
     def lexicon(self, ontology: Ontology, on_progress: OnProgress = lambda share: None) -> Lexicon:
         return Lexicon(**self._words(lexicon_prompts(ontology), on_progress))
+
+    def follow(
+        self, path: Path, evidence: Evidence, box: Keyframe, on_progress: OnProgress = lambda share: None
+    ) -> tuple[Keyframe, ...]:
+        from hoi_models.perception.follower import follow
+
+        return follow(path, evidence, box, on_progress)
+
+    def tell(self, context: Context, clips: Sequence[Clip]) -> list[list[str]]:
+        assert context.caption_model  # drafting asks only when there is one
+        return self.teller(context.caption_model)(context, clips) if clips else []
+
+    def teacher(self, ontology: Ontology) -> "Teacher":
+        from hoi_models.learning.teacher import Teacher
+
+        return Teacher(ontology, self._settings.encoders, partial(self.lexicon, ontology), self.hardware)
+
+    def hardware(self) -> tuple[str, str]:
+        """The pretrained caption decoder that suits the device, and the device."""
+        from hoi_models.perception.runtime import Runtime
+
+        device = Runtime.choose(self._settings).device
+        return self._settings.caption_decoder or DECODERS[device.type == "cuda"], str(device)
+
+    def _teller(self, model: CaptionModel) -> Callable[[Context, Sequence[Clip]], list[list[str]]]:
+        from hoi_models.captions.decoder import Captioner
+
+        return Captioner(model, self.hardware()[1]).tell
 
     def _embedded(self, on_progress: OnProgress, phrases: Sequence[str]) -> Array:
         new = [phrase for phrase in phrases if phrase not in self._phrases]

@@ -35,12 +35,12 @@ ApiKeyOption = Annotated[str | None, typer.Option(help="A personal or legacy tok
 VideosArgument = Annotated[list[Path], typer.Argument(help="Video files, or folders of them.", show_default=False)]
 
 
-def video_files(paths: list[Path]) -> list[Path]:
+def video_files(paths: list[Path], suffixes: set[str] = VIDEO_SUFFIXES) -> list[Path]:
     def expanded(path: Path) -> Iterator[Path]:
         if not path.is_dir():
             yield path
             return
-        found = [file for file in path.rglob("*") if file.suffix.lower() in VIDEO_SUFFIXES and file.name[0] != "."]
+        found = [file for file in path.rglob("*") if file.suffix.lower() in suffixes and file.name[0] != "."]
         if not found:
             raise typer.BadParameter(f"{path} holds no video")
         yield from sorted(found)

@@ -20,7 +20,7 @@ from hoi_backend.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from hoi_backend.settings import Settings
+    from hoi_backend.analyst import Analyst
     from hoi_models.learning.lessons import Lesson
     from hoi_models.learning.model_file import TrainedModel
     from hoi_models.ontology import Ontology
@@ -38,28 +38,32 @@ def train(
     url: UrlOption = None,
     api_key: ApiKeyOption = None,
 ) -> None:
-    """Learn events from a project's annotations now, or from scene files."""
+    """Learn from a project's annotations now, or from scene files."""
+    from hoi_backend.analyst import Analyst
     from hoi_backend.labelstudio.client import Client
     from hoi_backend.learning.standalone import standalone_learner
     from hoi_backend.settings import load_settings
-    from hoi_models.learning import training
-    from hoi_models.learning.model_file import TrainedModel
 
     _check_source(project, scenes, ontology)
     settings = load_settings(label_studio_url=url, label_studio_api_key=api_key)
     if scenes:
         if output is None:
             raise typer.BadParameter("--scenes needs -o, the file for the model")
-        vocabulary, lessons = _scene_lessons(settings, scenes, ontology, None)
-        videos = {lesson.name: lesson.digest for lesson in lessons}
-        model: TrainedModel | None = TrainedModel(training.train(vocabulary, lessons), settings.encoders, videos, {})
-        typer.echo(f"Learned from {sum(len(lesson.events) for lesson in lessons)} events in {len(lessons)} videos.")
+        analyst = Analyst(settings)
+        vocabulary, lessons = _scene_lessons(analyst, scenes, ontology, None)
+        with progress_bar() as progress:
+            progress.add_task("Training", total=None)
+            model, results = analyst.teacher(vocabulary).first(lessons)
+        for result in results.values():
+            typer.echo(f"Learned from {result.note}." if result.model else f"Left untrained, {result.note}.")
+        model = model if any(result.model for result in results.values()) else None
     else:
         client, learner = Client.configured(settings), standalone_learner(settings)
         key = client.project(project or 0)[0]
         typer.echo(learner.learn(client, key, on_request=True))
         model = learner.workspace.revisions.current(key)
     if model is None:
+        typer.echo("There is no trained model.", err=True)
         raise typer.Exit(1)
     if output:
         write_whole(model_path(output), model.to_bytes())
@@ -74,45 +78,43 @@ def evaluate(
     url: UrlOption = None,
     api_key: ApiKeyOption = None,
 ) -> None:
-    """Score events against reviewed annotations. Without --model, each video is scored by a model of the others."""
+    """Score against reviewed annotations. Without --model, each video is scored by a model of the others."""
     from rich.console import Console
     from rich.table import Table
 
+    from hoi_backend.analyst import Analyst
     from hoi_backend.labelstudio.client import Client
     from hoi_backend.learning.standalone import standalone_learner
     from hoi_backend.settings import load_settings
     from hoi_models.errors import SceneError
-    from hoi_models.events.model import EventModel
-    from hoi_models.learning.evaluation import describe, examine, report
+    from hoi_models.learning.evaluation import describe
+    from hoi_models.learning.report_card import ReportCard
     from hoi_models.learning.training import cross_trained
 
     _check_source(project, scenes, ontology)
     settings, trained = load_settings(label_studio_url=url, label_studio_api_key=api_key), read_model(model)
+    analyst = Analyst(settings)
     if scenes:
-        vocabulary, lessons = _scene_lessons(settings, scenes, ontology, trained)
+        vocabulary, lessons = _scene_lessons(analyst, scenes, ontology, trained)
     else:
         client, learner = Client.configured(settings), standalone_learner(settings)
         source = learner.source(client, client.project(project or 0)[0])[0]
         vocabulary = source.config.ontology
         lessons = source.lessons(learner.renames(source.key, vocabulary))[0]
-    scored = [lesson for lesson in lessons if (lesson.trust == 1).any()]
-    if not scored:
-        raise SceneError("there is no reviewed event to score against", "nothing_reviewed")
-    pairs = {"untrained": [(EventModel.untrained(vocabulary), lesson) for lesson in scored]}
-    if trained:
-        if seen := sum(lesson.name in trained.videos for lesson in scored):
-            typer.echo(
-                f"The model was trained on {seen} of these {len(scored)} videos, so its figures flatter.", err=True
-            )
-        serving = trained.serving(vocabulary, settings.encoders)
-        pairs["trained"] = [(serving, lesson) for lesson in scored]
-    elif len(lessons) > 1:
-        pairs["trained"] = [pair for pair in cross_trained(vocabulary, lessons) if pair[1] in scored]
     with progress_bar() as progress:
-        reports = {
-            name: report([examine(*pair) for pair in progress.track(own, description=f"Scoring, {name}")])
-            for name, own in pairs.items()
-        }
+        card = ReportCard(analyst.teller)
+        reports = {"untrained": card.of((None, lesson) for lesson in progress.track(lessons, description="Scoring"))}
+        if not reports["untrained"]:
+            raise SceneError("there is nothing reviewed to score against", "nothing_reviewed")
+        if trained:
+            if seen := sum(any(lesson.name in own for own in trained.taught.values()) for lesson in lessons):
+                warning = f"The model was trained on {seen} of these {len(lessons)} videos, so its figures flatter."
+                typer.echo(warning, err=True)
+            serving = trained.serving(vocabulary, settings.encoders)
+            reports["trained"] = card.of((serving, lesson) for lesson in progress.track(lessons, description="Scoring"))
+        elif len(lessons) > 1:
+            pairs = cross_trained(lambda rest: analyst.teacher(vocabulary).first(rest, judged=False).model, lessons)
+            reports["trained"] = card.of(progress.track(pairs, total=len(lessons), description="Training and scoring"))
     if as_json:
         typer.echo(json.dumps(reports, default=asdict, indent=1))
         return
@@ -145,15 +147,16 @@ def _check_source(project: int | None, scenes: Path | None, ontology: str | None
 
 
 def _scene_lessons(
-    settings: "Settings", folder: Path, ontology: str | None, model: "TrainedModel | None"
+    analyst: "Analyst", folder: Path, ontology: str | None, model: "TrainedModel | None"
 ) -> tuple["Ontology", list["Lesson"]]:
-    from hoi_backend.analyst import Analyst
     from hoi_backend.learning.scene_lessons import read_scenes, scene_lesson, unknown_words, vocabulary_of
+    from hoi_backend.offline import Predictor
     from hoi_backend.ontologies import load_ontology
     from hoi_models.errors import OntologyError
     from hoi_models.learning.labels import chained, renames_between
+    from hoi_models.learning.relation_lessons import RelationLesson
 
-    scenes, analyst = read_scenes(folder), Analyst(settings)
+    scenes, predictor = read_scenes(folder), Predictor(analyst)
     if ontology:
         vocabulary = load_ontology(ontology)
     else:
@@ -166,13 +169,17 @@ def _scene_lessons(
             progress.update(bar, completed=done + share)
 
         lessons = [
-            scene_lesson(analyst, path, scene, vocabulary, renames, partial(show, done))
+            scene_lesson(predictor, path, scene, vocabulary, renames, partial(show, done))
             for done, (path, scene) in enumerate(scenes.items())
         ]
+    if unseen := sum(bool(lesson.scene.video) and not lesson.context.evidence.has_pixels for lesson in lessons):
+        typer.echo(f"The videos of {unseen} scenes were not found, so only their tracks are used.", err=True)
     if unknown := unknown_words(lessons):
         listed = ", ".join(f"{word!r} ({count})" for word, count in unknown.most_common(10))
-        if not any(state.clamps.verb is not None for lesson in lessons for state in lesson.states):
-            raise OntologyError(f"the ontology has none of the scenes' verbs; it lacks {listed}")
+        states = [state for lesson in lessons for state in lesson.states]
+        has_verbs = any(state.clamps.verb is not None for state in states)
+        if not has_verbs and not any(RelationLesson(lesson).trusted for lesson in lessons):
+            raise OntologyError(f"the ontology has none of the scenes' verbs or predicates; it lacks {listed}")
         typer.echo(f"Not in the ontology, so never predicted: {listed}", err=True)
     return vocabulary, lessons
 

@@ -25,7 +25,7 @@ class Decoder:
     def __init__(self, base: str, device: str) -> None:
         self.tokenizer, self.device = load_pretrained(AutoTokenizer, base), device
         self.t5 = load_pretrained(T5ForConditionalGeneration, base).requires_grad_(False)
-        self.t5.encoder = None
+        self.t5.encoder.block = torch.nn.ModuleList()  # the motion features stand in for its output
         self.tokens: tuple[int, ...] = ()
 
     def keep(self, tokens: tuple[int, ...]) -> None:

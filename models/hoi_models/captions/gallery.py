@@ -68,8 +68,8 @@ class Gallery:
         kept = tuple(one for one in self.enrolments if not one.from_annotation or one.source in wanted)
         return replace(self, enrolments=kept).adding(wanted.values())
 
-    def spelling(self, name: str) -> str:
-        if (known := next((own for own in self.people if name_key(own) == name_key(name)), None)) is None:
+    def spelling(self, name: str, default: str | None = None) -> str:
+        if (known := next((own for own in self.people if name_key(own) == name_key(name)), default)) is None:
             raise GalleryError(f"nobody in the gallery is called {name!r}", "not_found")
         return known
 

@@ -15,7 +15,10 @@ from hoi_models.tracks.draft import Cast
 from hoi_models.wording import name_key, neutral_name
 
 COLOUR_NUMBERS = 1470  # at the start of a portrait; three quarters of the rest are its texture
-PART_SHARES = (0.4, 0.5, 0.1)  # of colour, texture and class token in a similarity
+LIGHTNESS_BINS = 6
+BAND_WEIGHTS = (1.0, 1.4, 1.4, 1.0, 0.7)  # from the head down
+PART_SHARES = (0.3, 0.2, 0.4, 0.1)  # of colour, colour without lightness, texture and class token
+COMPARED_PORTRAITS = 4
 SURE_SIMILARITY = 0.92
 SURE_MARGIN = 0.01  # over the next person
 SIMILARITY_SCALE = 0.02
@@ -25,13 +28,31 @@ IDENTITY_STEPS = 4
 
 
 def weighted(portraits: Array) -> Array:
-    rest = portraits.shape[-1] - COLOUR_NUMBERS
-    return portraits * np.repeat(np.sqrt(PART_SHARES, dtype=np.float32), [COLOUR_NUMBERS, rest - rest // 4, rest // 4])
+    """The frozen identity feature of each portrait."""
+    rest, bands = portraits.shape[-1] - COLOUR_NUMBERS, np.float32(BAND_WEIGHTS).repeat(COLOUR_NUMBERS // len(BAND_WEIGHTS))
+    colours = portraits[..., :COLOUR_NUMBERS] * bands
+    colourless = np.sqrt(np.square(colours.reshape(len(colours), len(BAND_WEIGHTS), LIGHTNESS_BINS, -1)).sum(axis=2))
+    parts = colours, colourless.reshape(len(colours), -1), *np.split(portraits[..., COLOUR_NUMBERS:], [rest - rest // 4], axis=1)
+    return np.hstack([unit(np.float32(part)) * share**0.5 for part, share in zip(parts, PART_SHARES, strict=True)])
 
 
 def signature(portraits: Array) -> Array:
-    """The frozen identity feature, pooled over a track."""
     return unit(weighted(portraits).mean(axis=0))
+
+
+def likeness(tracks: Sequence[Array], known: Sequence[Array]) -> Array:
+    """(tracks, known), from their `sampled` portraits: half by each track's mean, and half by its best pair, so that a
+    shared pose counts.
+    """
+    mine, theirs = np.asarray(tracks), np.asarray(known)
+    pairs = (mine.reshape(-1, mine.shape[-1]) @ theirs.reshape(-1, mine.shape[-1]).T).reshape(*mine.shape[:2], *theirs.shape[:2])
+    return (pairs[:, 0, :, 0] + pairs[:, 1:, :, 1:].max(axis=(1, 3))) / 2
+
+
+def sampled(portraits: Array) -> Array:
+    """The track's signature, then a fixed number of its portraits: with more, a long track would resemble anyone."""
+    spread = np.linspace(0, len(portraits) - 1, COMPARED_PORTRAITS).round().astype(int)
+    return np.vstack([signature(portraits), weighted(portraits[spread])])
 
 
 def learned_signatures(model: IdentityModel, tracks: Sequence[Array]) -> Array:
@@ -52,11 +73,12 @@ def similarities(gallery: Gallery, tracks: Sequence[Array], model: IdentityModel
 
     def by_person(feature: IdentityModel | None) -> Array:
         def encoded(each: Sequence[Array]) -> Array:
-            return learned_signatures(feature, each) if feature else np.array([signature(own) for own in each])
+            return learned_signatures(feature, each) if feature else np.array([sampled(own) for own in each])
 
         if feature not in gallery.memory:
             gallery.memory[feature] = encoded(known)
-        parts = np.split(encoded(tracks) @ gallery.memory[feature].T, bounds, axis=1)
+        mine, theirs = encoded(tracks), gallery.memory[feature]
+        parts = np.split(mine @ theirs.T if feature else likeness(mine, theirs), bounds, axis=1)
         return np.column_stack([(part.max(axis=1) + np.sort(part)[:, -3:].mean(axis=1)) / 2 for part in parts])
 
     frozen = by_person(None)

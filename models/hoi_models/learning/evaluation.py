@@ -138,8 +138,8 @@ def examine(model: EventModel, lesson: Lesson) -> dict[str, Rows]:
 @dataclass(frozen=True)
 class Estimate:
     mean: float
-    low: float
-    high: float
+    low: float | None  # None for a score of the whole set
+    high: float | None
     count: int
 
 
@@ -155,11 +155,14 @@ def estimate(values: list[float]) -> Estimate:
 
 
 def report(examined: list[dict[str, Rows]]) -> dict[str, dict[str, Estimate]]:
-    by_protocol = {protocol: pooled([each[protocol] for each in examined]) for protocol in examined[0]}
+    protocols = dict.fromkeys(protocol for each in examined for protocol in each)
+    by_protocol = {protocol: pooled([each.get(protocol, {}) for each in examined]) for protocol in protocols}
     return {protocol: {name: estimate(rows[name]) for name in rows} for protocol, rows in by_protocol.items()}
 
 
 def describe(name: str, found: Estimate) -> str:
+    if found.low is None or found.high is None:
+        return f"{100 * found.mean:.1f}"
     if "error" in name:
         return f"{found.mean:.2f} ({found.low:.2f}-{found.high:.2f})"
     return f"{found.mean:.0%} ({100 * found.low:.0f}-{100 * found.high:.0f})"

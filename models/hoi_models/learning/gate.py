@@ -24,6 +24,13 @@ class Verdict:
     outcomes: dict[str, list[Outcome]]  # by field, with the new annotations
 
 
+def held_out_of(judges: list[Lesson], unchanged: Collection[str]) -> list[Lesson]:
+    """About a quarter of the old lessons and of the new ones; none when there is only one."""
+    old, new = ([part for part in judges if (part.name in unchanged) == is_old] for is_old in (True, False))
+    # The last of each kind stays in training, or the two sides would not differ.
+    return (old[:-1:HELD_OUT_EVERY] + new[:-1:HELD_OUT_EVERY] or old) if len(judges) > 1 else []
+
+
 def judge(
     lessons: list[Lesson], unchanged: Collection[str], train: Callable[[list[Lesson]], EventModel]
 ) -> Verdict | None:
@@ -33,12 +40,8 @@ def judge(
     standard error is chance. None when there is too little to hold anything out.
     """
     parts = lessons[0].split(2)[::-1] if len(lessons) == 1 else lessons
-    judges = [part for part in parts if (part.trust == 1).any()]
-    old, new = ([part for part in judges if (part.name in unchanged) == is_old] for is_old in (True, False))
-    if len(judges) < 2:
+    if not (held_out := held_out_of([part for part in parts if (part.trust == 1).any()], unchanged)):
         return None
-    # The last of each kind stays in training, or the two sides would not differ.
-    held_out = old[:-1:HELD_OUT_EVERY] + new[:-1:HELD_OUT_EVERY] or old
     rest = [part for part in parts if part not in held_out]
     challenger = train(rest)
     before, after = (

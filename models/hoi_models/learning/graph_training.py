@@ -14,7 +14,7 @@ from hoi_models.learning.descent import descend, frozen, trainable
 from hoi_models.relations.graph import Clamp, EnergyGraph, Observed
 
 RATE = 4e-3
-WEIGHT_DECAY = 0.1
+WEIGHT_DECAY = 1.5
 DROPOUT = 0.2
 UNARY_LOSS = 0.2
 LANGUAGE_WIDTH = 32

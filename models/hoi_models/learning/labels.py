@@ -14,11 +14,12 @@ from hoi_models.ontology import Ontology
 from hoi_models.scene import Field, Scene
 from hoi_models.wording import key
 
-Renames = dict[str, dict[str, str]]  # for "verb" and "noun": a former label's key, and the key that it has now
+Renames = dict[str, dict[str, str]]  # for "verb", "noun" and "predicate": a former label's key, and the key that it has now
 
 
 def labels_of(ontology: Ontology) -> dict[str, list[str]]:
-    return {"verb": list(ontology.verb_index), "noun": list(ontology.nouns)}
+    predicates = [predicate.name for predicate in ontology.predicates]
+    return {"verb": list(ontology.verb_index), "noun": list(ontology.nouns), "predicate": predicates}
 
 
 def renames_between(old: Ontology, new: Ontology) -> Renames:
@@ -70,18 +71,20 @@ def fitted_to(model: EventModel, ontology: Ontology) -> EventModel:
 
 
 def respelled(scene: Scene, ontology: Ontology, renames: Renames) -> Scene:
-    """The scene's verbs and nouns as the ontology spells them now."""
+    """The scene's verbs, nouns and predicates as the ontology spells them now."""
     spellings = {field: {key(label): label for label in labels} for field, labels in labels_of(ontology).items()}
+    exact = {field: set(labels) for field, labels in labels_of(ontology).items()}
 
     def current(name: str, field: Field[str]) -> Field[str]:
-        if field.value is None or field.value in ontology.verb_index or field.value in ontology.noun_index:
+        if field.value is None or field.value in exact[name]:
             return field
         spelled = key(field.value)
         now = spellings[name].get(spelled) or spellings[name].get(renames.get(name, {}).get(spelled, ""))
         return replace(field, value=now or field.value)
 
     events = [replace(e, verb=current("verb", e.verb), noun=current("noun", e.noun)) for e in scene.events]
-    return replace(scene, events=tuple(events))
+    relations = [replace(item, predicate=current("predicate", item.predicate)) for item in scene.relations]
+    return replace(scene, events=tuple(events), relations=tuple(relations))
 
 
 def chained(earlier: Renames, later: Renames) -> Renames:

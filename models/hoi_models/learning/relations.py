@@ -29,9 +29,9 @@ BATCH_ROWS = 256
 MIN_STEPS, MAX_STEPS = 150, 4000
 # Numbers kept for training, which bounds memory: past them, each lesson gives a sample of its windows.
 MAX_CELLS, MIN_LESSON_CELLS = 10**8, 30_000
-LOCKED_CATEGORY_SHARE, LOCKED_PREDICATE_SHARE = 0.6, 0.15
+LOCKED_CATEGORY_SHARE, LOCKED_PREDICATE_SHARE = 0.6, 0.25
 CATEGORY_TRUST = 0.3
-FEATURE_NOISE = 0.0
+FEATURE_NOISE = 0.5
 WORD_DIMENSIONS = 32
 FEWEST_VIDEOS_FOR_LOOKS = 8  # with fewer, appearance only tells which video it is
 

@@ -1,7 +1,8 @@
 """Training a project's event model from its lessons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from hoi_models.events.model import EventModel
 from hoi_models.learning.calibration import calibrated
@@ -10,6 +11,7 @@ from hoi_models.learning.lessons import Lesson
 from hoi_models.learning.spans import fit_proposer
 from hoi_models.ontology import Ontology
 
+T = TypeVar("T")
 FOLDS = 4
 MAX_CALIBRATION_EVENTS = 400  # plenty for some thirty weights
 
@@ -44,12 +46,9 @@ def train(
     return replace(model, proposer=fit_proposer(folds))
 
 
-def cross_trained(
-    ontology: Ontology, lessons: list[Lesson], folds: int = 5, without: frozenset[str] = frozenset()
-) -> list[tuple[EventModel, Lesson]]:
+def cross_trained(fit: Callable[[list[Lesson]], T], lessons: list[Lesson], folds: int = 5) -> Iterator[tuple[T, Lesson]]:
     """Each lesson with a model that has seen nothing of its name."""
-    names, pairs = sorted({lesson.name for lesson in lessons}), []
-    for fold in filter(None, (names[at::folds] for at in range(folds))):
-        model = train(ontology, [lesson for lesson in lessons if lesson.name not in fold], without)
-        pairs += [(model, lesson) for lesson in lessons if lesson.name in fold]
-    return pairs
+    names = sorted({lesson.name for lesson in lessons})
+    for fold in filter(None, (set(names[at::folds]) for at in range(folds))):
+        model = fit([lesson for lesson in lessons if lesson.name not in fold])
+        yield from ((model, lesson) for lesson in lessons if lesson.name in fold)

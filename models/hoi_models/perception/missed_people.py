@@ -5,7 +5,6 @@ import numpy as np
 from hoi_models.geometry import Array, box_around, centres, iou, sizes
 from hoi_models.perception.hand_nets import HandNets
 from hoi_models.perception.observations import Detections
-from hoi_models.perception.sample import Sample
 
 SURE_DETECTION = 0.8
 WITNESSED_OBJECTNESS = 0.92
@@ -20,22 +19,22 @@ class MissedPeople:
     def __init__(self, nets: HandNets, person_class: int) -> None:
         self._nets, self._person_class, self._windows = nets, person_class, 0
 
-    def added_to(self, detections: Detections, sample: Sample, expected: list[Array]) -> Detections:
+    def added_to(self, detections: Detections, picture: Array, expected: list[Array]) -> Detections:
         """Looks where bodies were a moment ago and, now and then, in the middle of the picture."""
-        size = np.array(sample.rgb.shape[1::-1])
+        size = np.array(picture.shape[1::-1])
         places = list(expected)
         if self._windows < FIRST_SEARCHES or self._windows % WINDOWS_BETWEEN_SEARCHES == 0:
             places.append(box_around(size / 2, np.array([0.3, 0.8]) * size.min()))
         self._windows += 1
         for place in places[-MAX_SEARCHES:]:
-            if not _has_person(detections, place) and (box := self._body_at(sample, place)) is not None:
+            if not _has_person(detections, place) and (box := self._body_at(picture, place)) is not None:
                 detections = detections if _has_person(detections, box) else self._with(detections, box)
         return detections
 
-    def _body_at(self, sample: Sample, box: Array) -> Array | None:
+    def _body_at(self, picture: Array, box: Array) -> Array | None:
         """Twice, since the network finds a body almost anywhere, but finds a false one again less often."""
         for _ in range(2):
-            body = self._nets.read_body(sample.rgb, box)
+            body = self._nets.read_body(picture, box)
             if body is None or body.visibility[LANDMARKS].mean() < MIN_VISIBILITY:
                 return None
             joints = np.concatenate([body.joints.min(axis=0), body.joints.max(axis=0)])

@@ -6,10 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
-from hoi_models.geometry import Array
-from hoi_models.perception.bodies import Bodies
+from hoi_models.errors import VideoError
+from hoi_models.geometry import Array, areas
+from hoi_models.perception.bodies import MIN_OBJECTNESS, Bodies
 from hoi_models.perception.body_hands import BodyHands
 from hoi_models.perception.box_tracker import BoxTracker
 from hoi_models.perception.crops import wanted_crops
@@ -62,7 +64,7 @@ class Observer:
                 detected = self._detector.detect(list(latest.values()))
                 seen.layouts.update(zip(latest, self._layout.embed(list(latest.values())), strict=True))
                 for window, found in zip(batch, detected, strict=True):
-                    detections = missed.added_to(found, window[-1], [own.boxes[-1] for own in boxes.live if own.skeletons])
+                    detections = missed.added_to(found, window[-1].rgb, [own.boxes[-1] for own in boxes.live if own.skeletons])
                     boxes.advance(window, detections)
                     people.advance(window, list(boxes.live))
                     bodies.advance(window[-1], people)
@@ -87,6 +89,20 @@ class Observer:
         hands.close()
         seen.things, seen.hands = boxes.tracklets, hands.tracklets + bodies.tracklets
         return seen
+
+    def portray(self, photo: Path) -> Array | None:
+        """The portrait of a photo's largest person; None if it shows no body."""
+        picture = cv2.imdecode(np.fromfile(photo, np.uint8), cv2.IMREAD_COLOR_RGB)
+        if picture is None:
+            raise VideoError(f"{photo.name} is not a JPEG, PNG, WebP, BMP or TIFF picture", "not_a_picture")
+        scale = min(1, WORKING_SIDE / max(picture.shape))
+        picture = visible(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+        missed = MissedPeople(self._hand_nets, self._detector.classes.index(PERSON))
+        found = missed.added_to(self._detector.detect([picture])[0], picture, [])
+        for box in sorted(found.boxes[found.is_person & (found.objectness > MIN_OBJECTNESS)], key=areas, reverse=True):
+            if (body := self._hand_nets.read_body(picture, box)) and (cutout := cut_out(body)):
+                return self._layout.describe([cutout])
+        return None
 
     def _windows(self, path: Path) -> Iterator[list[Sample]]:
         """The first sample alone, then runs of samples that each begin with the end of the one before."""

@@ -14,6 +14,7 @@ class PerceptionSettings(BaseModel):
     encoder: str = "google/siglip2-base-patch16-224"
     layout_encoder: str = "facebook/dinov2-small"
     hand_models: Path | None = None
+    caption_decoder: str | None = None
     device: str = "auto"
     full_precision: bool = False
     sample_rate: float = Field(10.0, gt=0, le=60)
@@ -28,5 +29,5 @@ class PerceptionSettings(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        settings = self.model_dump_json(include=set(PerceptionSettings.model_fields) - {"device", "hand_models"})
+        settings = self.model_dump_json(include=set(PerceptionSettings.model_fields) - {"device", "hand_models", "caption_decoder"})
         return f"v{PERCEPTION_VERSION}-{hashlib.sha256(settings.encode()).hexdigest()[:10]}"

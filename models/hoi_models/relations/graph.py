@@ -81,6 +81,7 @@ class EnergyGraph:
     def new_weights(self, random: np.random.Generator) -> Weights:
         """They begin by passing the priors through."""
         labels = {slot.name: slot.labels for slot in self.slots}
+        shared = {slot.name for slot in self.slots if not slot.exclusive}
         weights = new_linear(random, "first", self.features, self.hidden)
         weights |= new_linear(random, "second", self.hidden, self.hidden)
         for name, count in labels.items():
@@ -89,6 +90,8 @@ class EnergyGraph:
         for edge in self.edges:
             weights[f"{edge.source}/{edge.name}/says"] = new_table(random, labels[edge.source], self.width, spread=0.5)
             weights[f"{edge.to}/{edge.name}/hears"] = new_table(random, labels[edge.to], self.width, spread=0.02)
+            if edge.source in shared:
+                weights[f"{edge.source}/{edge.name}/vouches"] = new_table(random, labels[edge.source], self.width, spread=0.5)
             if edge.has_diagonal:
                 weights[f"{edge.to}/{edge.name}/lasts"] = np.full(labels[edge.to], edge.kernel == TIME, np.float32)
             if self.gates:
@@ -139,6 +142,10 @@ class EnergyGraph:
         """
         xp = network.xp
         said = marginals @ network.weights[f"{edge.source}/{edge.name}/says"]
+        # A free marginal partly echoes the receiver, and training discounts it. A clamp is news, so it has a factor too.
+        clamp, vouches = observed.clamps.get(edge.source), network.weights.get(f"{edge.source}/{edge.name}/vouches")
+        if clamp is not None and vouches is not None:
+            said[:, : self.width] += (clamp.known * clamp.values) @ vouches
         said = (said if edge.kernel == SAME_ROW else observed.kernels[edge.kernel] @ said).T
         if gates is not None:
             parts = said[: self.width].reshape(self.gates + 1, self.rank, -1)
