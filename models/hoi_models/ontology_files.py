@@ -1,7 +1,5 @@
 """Reading an ontology from our YAML or from IMPACT-HOI's CSV."""
 
-import csv
-import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 
 from hoi_models.errors import OntologyError, explain
 from hoi_models.ontology import MAX_LABEL_LENGTH, MAX_LABELS, NO_OBJECT, Cue, Family, Ontology, Phase, Predicate, Verb
+from hoi_models.table_files import Table, TableError, parse_table, read_text
 from hoi_models.wording import key
 
 MAX_FILE_BYTES = 20_000_000
@@ -58,18 +57,14 @@ class _OntologyFile(_Strict):
 
 def read_ontology(path: Path) -> Ontology:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise OntologyError(f"it is over {MAX_FILE_BYTES // 10**6} MB")
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path, MAX_FILE_BYTES)
         is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json")
         # BaseLoader keeps every scalar as text, so that `on`, `no` and `007` are labels.
         content = yaml.load(text, yaml.BaseLoader) if is_yaml else _table_content(text)
         return _ontology(_OntologyFile.model_validate(content))
-    except UnicodeDecodeError as error:
-        raise OntologyError(f"{path.name} is not UTF-8 text; save it as UTF-8") from error
     except ValidationError as error:
         raise OntologyError(f"{path.name}: {explain(error)}") from error
-    except (OSError, OntologyError, yaml.YAMLError, csv.Error, RecursionError) as error:
+    except (OSError, OntologyError, TableError, yaml.YAMLError, RecursionError) as error:
         raise OntologyError(f"{path.name}: {error}") from error
 
 
@@ -101,7 +96,8 @@ def first_spellings(labels: Iterable[str]) -> dict[str, str]:
 
 
 def _table_content(text: str) -> dict[str, Any]:
-    pairs = list(_pairs(*_header_and_rows(text)))
+    expected = "a `verb` column; expected `verb,noun,allowed`, or `verb` and one column a noun"
+    pairs = list(_pairs(parse_table(text, lambda names: "verb" in names and len(names) > 1, expected, strict=False)))
     spelled = first_spellings(verb for _, verb, _, _ in pairs)
     allowed: dict[str, list[str]] = {verb: [] for verb in spelled.values()}
     said: dict[tuple[str, str], bool] = {}
@@ -116,31 +112,14 @@ def _table_content(text: str) -> dict[str, Any]:
     }
 
 
-def _header_and_rows(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header is the first row with a `verb` cell among others, which also settles the separator."""
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        for position, (_, cells) in enumerate(rows):
-            if "verb" in map(key, cells) and sum(map(bool, cells)) > 1:
-                return cells, [(line, row) for line, row in rows[position + 1 :] if any(row) and row != cells]
-    raise OntologyError(
-        "no header row with a `verb` column; expected `verb,noun,allowed`, or `verb` and one column a noun"
-    )
-
-
-def _pairs(header: list[str], rows: list[tuple[int, list[str]]]) -> Iterable[tuple[int, str, str, bool]]:
-    columns = [key(name) for name in header]
-    for line, row in rows:
-        if any(row[len(header) :]):
-            raise OntologyError(f"line {line} has more cells than the header")
-        cells = dict(zip(columns, row + [""] * len(columns), strict=False))
+def _pairs(table: Table) -> Iterable[tuple[int, str, str, bool]]:
+    for line, cells in table.rows:
         if not cells["verb"]:
             raise OntologyError(f"line {line} has no verb")
         if "noun" in cells:
             marks = [(cells["noun"], cells.get("allowed", "1"))]
         else:
-            marks = [(name, cells[key(name)] or "0") for name in header if key(name) not in ("verb", "")]
+            marks = [(name, cells[key(name)] or "0") for name in table.header if key(name) not in ("verb", "")]
         for noun, mark in marks:
             truth = TRUTH.get(mark.casefold().removesuffix(".0"))
             if truth is None:

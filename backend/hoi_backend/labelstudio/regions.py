@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from hoi_backend.labelstudio.config import Control, EditorConfig
+from hoi_backend.labelstudio.config import PICKERS, Control, EditorConfig
 from hoi_backend.labelstudio.grid import EditorKeyframe
 from hoi_backend.labelstudio.meta import META_KEY, RegionMeta
 from hoi_backend.labelstudio.protocol import Result
@@ -129,11 +129,13 @@ def _span_kind(config: EditorConfig, label: str, meta: RegionMeta | None, values
 
 
 def _value(control: Control, result: Result) -> list[str] | float | None:
-    raw = result["value"].get(VALUE_KEYS[control.tag])
+    # A list of choices that grew may have become a Taxonomy since the result was saved.
+    tag = result["type"] if control.tag in PICKERS and result.get("type") in PICKERS else control.tag
+    raw = result["value"].get(VALUE_KEYS[tag])
     if raw is None or raw == "":
         return None
-    if control.tag == "number":
+    if tag == "number":
         return _NUMBER.validate_python(raw)
-    if control.tag == "taxonomy":
+    if tag == "taxonomy":
         return [path[-1] for path in _PATHS.validate_python(raw) if path]
     return [text for text in _WORDS.validate_python([raw] if isinstance(raw, str) else raw) if text.strip()]

@@ -1,0 +1,1 @@
+"""Labels out of Label Studio and into it, in the formats of other tools."""

@@ -1,0 +1,65 @@
+"""Annotated tasks, one at a time, from Label Studio or from its export file."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import ijson
+from pydantic import BeforeValidator, Field, ValidationError
+
+from hoi_backend.formats.work import FormatError
+from hoi_backend.labelstudio.client import PAGE_SIZE, Client
+from hoi_backend.labelstudio.protocol import Labelling, Task
+from hoi_models.errors import explain
+
+OnProgress = Callable[[float], None]
+FILE_ADVICE = "export the project as JSON, not as JSON-MIN"
+
+
+class Submission(Labelling):
+    completed_by: Annotated[
+        str | None, BeforeValidator(lambda user: user.get("id") if isinstance(user, dict) else user)
+    ] = None
+    updated_at: datetime | None = None
+    parent_prediction: int | None = None
+
+    @property
+    def annotator(self) -> str | None:
+        return self.completed_by or super().annotator
+
+
+class AnnotatedTask(Task):
+    annotations: list[Submission] = Field([])  # type: ignore[assignment]
+
+    @property
+    def submissions(self) -> list[Submission]:
+        return cast(list[Submission], self.submitted)
+
+
+def project_tasks(client: Client, project: int, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
+    """Without their drafts and predictions, which would triple the download."""
+    with client.named_failures():
+        listing = client.api.tasks.list(
+            project=project, fields="all", include="id,data,annotations", page_size=PAGE_SIZE, resolve_uri=False
+        )
+        for done, task in enumerate(listing):
+            on_progress(done / max(listing.response.total, 1))
+            yield AnnotatedTask(id=task.id, data=task.data, annotations=task.annotations or [])
+
+
+def file_tasks(path: Path, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
+    size, number = path.stat().st_size, 0
+    with path.open("rb") as file:
+        try:
+            entries: Iterator[Any] = ijson.items(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), "item", use_float=True)
+            for number, entry in enumerate(entries, 1):
+                on_progress(file.tell() / size)
+                yield AnnotatedTask.model_validate({"id": number} | entry if isinstance(entry, dict) else entry)
+        except ValidationError as error:
+            raise FormatError(f"{path.name}, task {number} in the file: {explain(error)}; {FILE_ADVICE}") from error
+        except (ijson.JSONError, UnicodeDecodeError) as error:
+            raise FormatError(f"{path.name} is not whole JSON in UTF-8, after task {number} in the file") from error
+    if not number:
+        raise FormatError(f"{path.name} has no list of tasks; {FILE_ADVICE}")

@@ -1,0 +1,1 @@
+"""A scene drawn over its video, and as a timeline."""

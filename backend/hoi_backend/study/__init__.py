@@ -1,0 +1,1 @@
+"""User studies: setting one up, its logs as tables, and the report."""
