@@ -52,6 +52,8 @@ class EpicEncoder(Encoder):
         return "".join(lines)
 
     def companions(self) -> dict[str, str]:
+        added = sum(classes.added for classes in self.classes.values())
+        self.remarks.note("Words that got a new class number; keep it in later exports with --classes", added)
         return {f"{kind}_classes.csv": classes.to_csv() for kind, classes in self.classes.items()}
 
     def _frames(self, work: Work, span: Span) -> list[int]:

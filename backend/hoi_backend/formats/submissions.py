@@ -1,10 +1,10 @@
 """Annotated tasks, one at a time, from Label Studio or from its export file."""
 
-import codecs
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import ijson
 from pydantic import BeforeValidator, Field, ValidationError
@@ -52,9 +52,9 @@ def project_tasks(client: Client, project: int, on_progress: OnProgress = lambda
 def file_tasks(path: Path, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
     size, number = path.stat().st_size, 0
     with path.open("rb") as file:
+        file.seek(len(BOM_UTF8) * file.peek().startswith(BOM_UTF8))
         try:
-            entries: Iterator[Any] = ijson.items(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), "item", use_float=True)
-            for number, entry in enumerate(entries, 1):
+            for number, entry in enumerate(ijson.items(file, "item", use_float=True), 1):
                 on_progress(file.tell() / size)
                 yield AnnotatedTask.model_validate({"id": number} | entry if isinstance(entry, dict) else entry)
         except ValidationError as error:

@@ -1,7 +1,7 @@
 """EPIC-KITCHENS' tables of verb and noun classes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hoi_backend.formats.work import FormatError
@@ -19,18 +19,20 @@ class WordClasses:
     def __init__(self, words: Iterable[str] = ()) -> None:
         self.keys: dict[int, str] = {}
         self._ids: dict[str, int] = {}
-        for word in words:
-            self.id_of(word)
+        self.added = 0
+        for class_id, word in enumerate(words):
+            self.add(class_id, word)
 
-    def add(self, class_id: int, name: str, instances: Iterable[str] = ()) -> None:
+    def add(self, class_id: int, name: str, instances: Sequence[str] = ()) -> None:
         self.keys[class_id] = name
-        self._ids = {key(word): class_id for word in instances} | self._ids
+        for word in instances:
+            self._ids.setdefault(key(word), class_id)
         self._ids |= dict.fromkeys([*instances, name, key(name)], class_id)
 
     def id_of(self, word: str) -> int:
         if word not in self._ids and key(word) not in self._ids:
             self.keys[class_id := max(self.keys, default=-1) + 1] = word
-            self._ids[key(word)] = class_id
+            self._ids[key(word)], self.added = class_id, self.added + 1
         return self._ids[word if word in self._ids else key(word)]
 
     def to_csv(self) -> str:
