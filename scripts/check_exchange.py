@@ -67,7 +67,7 @@ def through_editor(files: list[Path], videos: list[dict[str, Any]], folder: Path
     hoi("import", *files, "-o", folder / "scenes")
     config, remarks = parse_config(labelling_config(load_ontology(str(folder / "scenes/ontology.yaml")))), Remarks()
     placer = Placer(config, (AnnotatedTask(id=n, data=data) for n, data in enumerate(videos)), Measurer(), remarks)
-    works = LabelReader(remarks, rate_in_project=placer.rate_of).distinct_works(label_files(files), lambda _: None)
+    works = LabelReader(remarks, clock_in_project=placer.clock_of).distinct_works(label_files(files), lambda _: None)
 
     def tasks() -> Iterator[dict[str, Any]]:
         for placement in placer.placements(works, skip_missing=False, beside_existing=False):

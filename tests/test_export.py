@@ -92,6 +92,8 @@ def test_frames_of_an_uneven_video_are_those_of_its_pictures(export, tmp_path):
     frames = [exported["hoi_events"]["left_hand"][0][f"{name}_frame"] for name in ("start", "contact_onset", "end")]
     assert [index_of(pictures[frame].rgb) for frame in frames] == [10, 45, 59]
     assert (exported["frame_count"], exported["frame_size"]) == (70, [320, 180])
+    export([task(measured("a.mp4", steady=False), drawn())], "--format", "impact-hoi")
+    assert "approximate without --videos: 1" in export.last.stderr
 
 
 def test_boxes_are_interpolated_and_honour_gaps(export):

@@ -137,7 +137,7 @@ def import_labels(
     client, config = fetcher.client, parse_config(fetcher.client.project(project)[1])
     with shown_progress("Reading") as on_progress:
         placer = Placer(config, project_tasks(client, project), Measurer(reader.videos, fetcher, fps), remarks)
-        works = _file_works(replace(reader, rate_in_project=placer.rate_of), files, on_progress)
+        works = _file_works(replace(reader, clock_in_project=placer.clock_of), files, on_progress)
         placements = placer.placements(works, skip_missing, beside_existing)
     with progress_bar() as progress:
         added = submit(client, config, progress.track(placements, description="Importing"), ground_truth)

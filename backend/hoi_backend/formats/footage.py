@@ -137,9 +137,10 @@ class Measurer:
             elif sha256 and not is_playable(path, video):  # the copy that it played began with its first picture
                 video = replace(video, lead_in=0.0)
             return replace(footage, video=video, stamps=stamps, path=path)
-        if footage.is_measured:
+        is_uneven = task.data.get("steady") is False
+        if footage.is_measured and not is_uneven:
             return footage
-        if self.fetcher:
+        if self.fetcher and not footage.original:
             try:
                 with tempfile.TemporaryDirectory() as folder:
                     self.fetcher.fetch(
@@ -149,7 +150,8 @@ class Measurer:
                 return replace(footage, video=video, stamps=stamps)
             except HoiError as error:
                 remarks.note(f"Videos that could not be fetched ({error.cause})")
-        remarks.note("Videos that were not measured, so their first picture is taken to be at 0 s")
+        remarks.note("Videos with an uneven rate, whose frame numbers are approximate without --videos", is_uneven)
+        remarks.note("Videos that were not measured, so are taken to begin at 0 s", not footage.is_measured)
         known = footage.video
         width, height = (known.width, known.height) if known.width and known.height else self.size or (0, 0)
         return replace(footage, video=replace(known, width=width, height=height, fps=known.fps or self.fps or 0.0))

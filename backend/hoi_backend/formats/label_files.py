@@ -37,14 +37,14 @@ def label_files(paths: list[Path]) -> list[Path]:
 
 @dataclass(frozen=True)
 class LabelReader:
-    """`rate_in_project` gives the frame rate of a project's video by its name; `fps` and `size` are the user's word."""
+    """`clock_in_project` gives the clock of a project's video by its name; `fps` and `size` are the user's word."""
 
     remarks: Remarks
     options: TableOptions = field(default_factory=TableOptions)
     videos: VideoFolder = field(default_factory=VideoFolder)
     fps: float | None = None
     size: tuple[int, int] | None = None
-    rate_in_project: Callable[[str], float | None] = lambda _: None
+    clock_in_project: Callable[[str], Clock | None] = lambda _: None
 
     def distinct_works(self, files: list[Path], on_progress: Callable[[float], None]) -> Iterator[Work]:
         """Each under a name that is safe for a file."""
@@ -102,7 +102,7 @@ class LabelReader:
             video, stamps = self.videos.measure(path)
             actual = Clock(video.fps, stamps)
         else:
-            actual = Clock(self.rate_in_project(name) or self.fps or 0)
+            actual = self.clock_in_project(name) or Clock(self.fps or 0)
         if actual.fps and (not stated or abs(actual.fps - stated) < 1):
             return actual
         if not stated or stated > MAX_FPS:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from hoi_backend.errors import LabelStudioError
+from hoi_backend.formats.clock import Clock
 from hoi_backend.formats.footage import Footage, Measurer, stated_footage
 from hoi_backend.formats.label_files import check_within
 from hoi_backend.formats.scene_edits import cut, renamed
@@ -49,8 +50,9 @@ class Placer:
             annotations = {digest(annotation.result) for annotation in task.submissions}
             self._targets[name].append(_Target(Task(id=task.id, data=task.data), annotations))
 
-    def rate_of(self, name: str) -> float | None:
-        return next((self._footage(target).video.fps for target in self._targets.get(name_key(name), ())), None)
+    def clock_of(self, name: str) -> Clock | None:
+        footage = next(map(self._footage, self._targets.get(name_key(name), ())), None)
+        return Clock(footage.video.fps, footage.stamps) if footage and footage.video.fps else None
 
     def placements(self, works: Iterable[Work], skip_missing: bool, beside_existing: bool) -> list[Placement]:
         speller, placements, missing, annotated = Speller(self._config), [], [], []
