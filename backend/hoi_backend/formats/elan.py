@@ -42,7 +42,7 @@ class _Document:
         self._root = Element("ANNOTATION_DOCUMENT", SCHEMA, AUTHOR="", DATE=made, FORMAT="3.0", VERSION="3.0")
         header = SubElement(self._root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
         beside = f"./{quote(Path(video).name, errors='replace')}"
-        address = Path(video).as_uri() if Path(video).is_absolute() else beside
+        address = Path(video).absolute().as_uri() if Path(video).parent.parts else beside
         kind = guess_type(beside)[0] or "video/*"
         SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=address, RELATIVE_MEDIA_URL=beside, MIME_TYPE=kind)
         self._order = SubElement(self._root, "TIME_ORDER")

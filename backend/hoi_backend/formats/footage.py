@@ -69,7 +69,7 @@ class VideoFolder:
     def __init__(self, folder: Path | None = None) -> None:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in video_files([folder]) if folder else ():
-            self._by_stem[name_key(path.name)].append(path.absolute())
+            self._by_stem[name_key(path.name)].append(path)
         self._last: tuple[Path, VideoInfo, Array | None] | None = None
         self._hashes: dict[Path, str] = {}
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from hoi_backend.formats.work import FormatError
 from hoi_backend.labelstudio.client import PAGE_SIZE, Client
-from hoi_backend.labelstudio.protocol import Labelling, Task
+from hoi_backend.labelstudio.protocol import Labelling, Results, Task
 from hoi_models.errors import explain
 
 OnProgress = Callable[[float], None]
@@ -19,6 +19,7 @@ FILE_ADVICE = "export the project as JSON, not as JSON-MIN"
 
 
 class Submission(Labelling):
+    result: Results  # required, so that a listing without it cannot pass for empty work
     completed_by: Annotated[
         str | None, BeforeValidator(lambda user: user.get("id") if isinstance(user, dict) else user)
     ] = None
@@ -40,9 +41,10 @@ class AnnotatedTask(Task):
 
 def project_tasks(client: Client, project: int, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
     """Without their drafts and predictions, which would triple the download."""
+    names = ["data", "annotations", *Submission.model_fields]  # `include` filters each annotation's keys too
     with client.named_failures():
         listing = client.api.tasks.list(
-            project=project, fields="all", include="id,data,annotations", page_size=PAGE_SIZE, resolve_uri=False
+            project=project, fields="all", include=",".join(names), page_size=PAGE_SIZE, resolve_uri=False
         )
         for done, task in enumerate(listing):
             on_progress(done / max(listing.response.total, 1))

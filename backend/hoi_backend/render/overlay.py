@@ -4,11 +4,12 @@ import textwrap
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hoi_backend.formats.lanes import Bar, Lane
+from hoi_backend.formats.lanes import Bar, Lane, Wording
 from hoi_backend.labelstudio.grid import SEEK_SLACK
 from hoi_backend.labelstudio.slots import track_name
 from hoi_backend.render.canvas import COLOURS, INK, Pen
@@ -17,6 +18,7 @@ from hoi_models.geometry import Array, boxes_at, centres
 from hoi_models.scene import HAND, Relation, Scene, Track
 
 MAX_CAPTION_LINES = 4
+MAX_RELATION_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,30 @@ class Overlay:
             draw.rectangle((*np.minimum((left, top), (right, bottom)), right, bottom), None, colour, 3)
             self.pen.tag(image, left, top - self.pen.height, track_name(track), colour)
         now = [bar for lane in self.lanes for bar in bars_within(lane, (t + SEEK_SLACK, t + 1.01 * SEEK_SLACK))]
-        self._relations(image, now, boxes)
         letters = max(10, round(image.width / (0.45 * self.pen.height)))
         lines = [line for bar in now if bar.item.KIND == "caption" for line in textwrap.wrap(bar.text, letters)]
         for row, line in enumerate(reversed(lines[:MAX_CAPTION_LINES]), 1):
             x, y = (image.width - self.pen.width(line)) / 2, image.height - row * self.pen.height - 6
             self.pen.tag(image, x, y, line, INK)
+        self._relations(image, now, boxes, image.height - len(lines[:MAX_CAPTION_LINES]) * self.pen.height - 10)
 
-    def _relations(self, image: Image.Image, now: list[Bar], boxes: dict[str, Array]) -> None:
-        """A line from subject to object, with the predicates nearer to the subject."""
+    def _relations(self, image: Image.Image, now: list[Bar], boxes: dict[str, Array], bottom: int) -> None:
+        """A line between the two boxes, and the words above `bottom`, where those of many pairs stay legible."""
         predicates: dict[tuple[str, str], list[str]] = defaultdict(list)
         for item in (bar.item for bar in now if isinstance(bar.item, Relation)):
-            predicates[item.subject.value or "", item.object.value or ""].append(item.predicate.value or "?")
-        drawn = [
-            (centres(boxes[a]), centres(boxes[b]), words)
-            for (a, b), words in predicates.items()
-            if {a, b} <= boxes.keys()
-        ]
-        for start, end, _ in drawn:
-            ImageDraw.Draw(image).line((*start, *end), COLOURS["relations"], 2)
-        for start, end, words in drawn:
-            (x, y), text = start + 0.25 * (end - start), ", ".join(words)
-            self.pen.tag(image, x - self.pen.width(text) / 2, y - self.pen.height / 2, text, COLOURS["relations"])
+            predicates[item.subject.value or "?", item.object.value or "?"].append(item.predicate.value or "?")
+        for subject, target in (pair for pair in predicates if boxes.keys() >= set(pair)):
+            ImageDraw.Draw(image).line((*centres(boxes[subject]), *centres(boxes[target])), COLOURS["relations"], 2)
+        name = self._wording.name
+        lines = [f"{name(a)} {', '.join(words)} {name(b)}" for (a, b), words in sorted(predicates.items())]
+        if more := len(lines[MAX_RELATION_LINES:]):
+            lines[MAX_RELATION_LINES:] = [f"and {more} more pairs"]
+        for row, line in enumerate(lines):
+            self.pen.tag(image, 6, bottom - (len(lines) - row) * self.pen.height, line, COLOURS["relations"])
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording(self.scene)
 
 
 def _box(track: Track, t: float) -> Array | None:
