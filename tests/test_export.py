@@ -189,6 +189,18 @@ def test_words_of_a_searchable_list_are_read_without_the_config(export):
     assert read_scene(export([task(measured("a.mp4"), results)]) / "a.json").events[0].noun.value == "thing 7"
 
 
+def test_what_a_team_added_to_the_form_is_named_as_left_out(export):
+    editor = Editor(drawn())
+    editor.set(editor.ids("Event")[0], "hand", "Both")
+    editor.set(editor.ids("Event")[0], "note", "blurred")
+    (event,) = read_scene(export([task(measured("a.mp4"), editor.save())]) / "a.json").events
+    assert (event.hand.filled, event.verb.value) == (False, "take")
+    assert export.last.stderr.splitlines() == [
+        "Left out: hands other than left and right: 1",
+        "Left out: results of other controls: 1",
+    ]
+
+
 def test_text_stays_text_for_independent_readers(export):
     tasks = [task(measured("=cmd.mp4", lead_in=0.5), drawn(text=HOSTILE, verb="@SUM(A1)")) for _ in range(2)]
     (cue,) = webvtt.read(export(tasks, "--format", "webvtt") / "=cmd.vtt")

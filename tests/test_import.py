@@ -122,9 +122,10 @@ def test_a_table_means_the_same_however_it_was_saved(write, tmp_path, text):
         (EPIC.replace("00:00:01.56", "00:01.6"), "line 2: the time '00:01.6'"),
         (vidvrd(**{"subject/objects": []}), "lacks [3, 5]"),
         (impact() | {"bbox_mode": "xywh"}, "bbox_mode"),
+        (impact() | {"object_library": {}}, "lacks the noun_object_id 12"),
         ({"annotations": []}, "is not a scene file"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_file_names_its_fault_and_nothing_is_imported(write, tmp_path, content, cause):
     good = write({"events": [{"start": 1, "end": 2}]}, "good.json")

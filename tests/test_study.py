@@ -26,6 +26,9 @@ MANUAL = CONFIG.replace("<Video ", '<Video hoi-authority="off" ')
 TLX = "participant,condition,mental,physical,temporal,performance,effort,frustration\n7,manual,5,1,6,2,4,3\n"
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:Ground-truth annotations")
+
+
 def event(hand, start, onset, end, verb="take", noun="cup"):
     return {"hand": hand, "start": start, "onset": onset, "end": end, "verb": verb, "noun": noun}
 

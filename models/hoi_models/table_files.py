@@ -6,6 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -51,6 +52,12 @@ class Table:
             raise TableError(f"{text[:40]!r} is not a plain number, from 0 up")
         return float(text.replace(",", "."))
 
+    def whole_number(self, text: str) -> int:
+        """`1.000` is one or a thousand, so it is refused."""
+        if re.search(r"[.,]\d{3}$", text) or not (number := self.number(text)).is_integer():
+            raise TableError(f"{text[:40]!r} is not a plain whole number")
+        return int(number)
+
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
@@ -73,6 +80,14 @@ def parse_table(text: str, is_header: Callable[[set[str]], bool], expected: str,
                 below = (record for record in _records(text, delimiter, strict) if record[0] > line)
                 return Table(cells, delimiter, _rows(cells, below))
     raise TableError(f"no header row with {expected}")
+
+
+@contextmanager
+def at_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except HoiError as error:
+        raise TableError(f"line {line}: {error}") from error
 
 
 def csv_line(cells: Iterable[object]) -> str:

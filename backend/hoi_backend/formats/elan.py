@@ -51,9 +51,10 @@ class _Document:
 
     def add(self, lane: Lane, wording: Wording) -> None:
         """An onset's annotation lasts from the contact to the end of its event."""
+        end = 0
         for item, span, text in lane.bars:
-            start, end = round(span[0] * 1000), round(span[1] * 1000)
-            end = max(end, start + 1)
+            start = max(round(span[0] * 1000), end)  # rounding must not make neighbours overlap
+            end = max(round(span[1] * 1000), start + 1)
             parent = self._annotate(lane.name, text, **self._slots(start, end))
             if isinstance(item, Event) and item.onset.value is not None:
                 onset = min(max(round(item.onset.value * 1000), start), end - 1)

@@ -10,7 +10,7 @@ from typing import IO
 from hoi_backend.formats.footage import Footage, Measurer
 from hoi_backend.formats.scene_edits import renamed, shifted
 from hoi_backend.formats.submissions import AnnotatedTask, Submission
-from hoi_backend.formats.submitted_scene import check_assumed_config, grid_for, submitted_scene
+from hoi_backend.formats.submitted_scene import check_assumed_config, grid_for, has_other_hand, submitted_scene
 from hoi_backend.formats.work import Credit, Names, Remarks, Work, video_stem
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.responses import reviewed_readings
@@ -63,6 +63,7 @@ class Gatherer:
         self.remarks.left_out(
             "results of other controls", sum(result.get("from_name") not in ours for result in annotation.result)
         )
+        self.remarks.left_out("hands other than left and right", sum(has_other_hand(r.item) for r in readings))
         return submitted_scene(config, grid, footage, readings)
 
 

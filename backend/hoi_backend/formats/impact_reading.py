@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from hoi_backend.formats.clock import Clock, ClockFinder
 from hoi_backend.formats.json_types import Checked, Corners, Frame, Pixels, Rate
 from hoi_backend.formats.provenance import Provenance
-from hoi_backend.formats.work import Work, video_stem
+from hoi_backend.formats.work import FormatError, Work, video_stem
 from hoi_models.scene import HAND, OBJECT, SIDES, Event, Item, Scene, Side, Track, confirmed
 from hoi_models.wording import key
 
@@ -43,7 +43,7 @@ class _Event(Checked):
     contact_onset_frame: Frame | None = None
     end_frame: Frame
     verb: str | None = None
-    noun_object_id: str | None = None
+    noun_object_id: int | None = None
     interaction: dict[str, str | None] = Field({})
     links: dict[str, str | None] = Field({})
     annotation_state: _States = _States()
@@ -67,7 +67,7 @@ class _Thing(Checked):
 
 class _Track(Checked):
     category: str | None = None
-    object_id: str | None = None
+    object_id: int | None = None
     boxes: list[_Box] = Field([])
     provenance: dict[str, Provenance] = Field({})
 
@@ -81,12 +81,12 @@ class _File(Checked):
     frame_count: Frame = 0
     bbox_mode: Literal["xyxy"] = "xyxy"
     bbox_normalized: bool = False
-    object_library: dict[str, _Thing] = Field({})
+    object_library: dict[int, _Thing] = Field({})
     tracks: dict[str, _Track] = Field({})
     hoi_events: dict[str, list[_Event]]
 
-    def noun(self, object_id: str | None) -> str | None:
-        thing = self.object_library.get(object_id or "")
+    def noun(self, object_id: int | None) -> str | None:
+        thing = None if object_id is None else self.object_library.get(object_id)
         return (thing.category or thing.label) if thing else None
 
 
@@ -126,6 +126,9 @@ def _event(file: _File, clock: Clock, event_id: str, side: Side | None, event: _
     states = {name: event.annotation_state.field_state.get(theirs, _State()) for name, theirs in STATE_NAMES.items()}
     target = file.tracks.get(target_id := event.links.get("target_track_id") or "")
     named = event.interaction.get("noun") or event.interaction.get("target") or None
+    noun = file.noun(event.noun_object_id) or file.noun(target.object_id if target and named else None) or named
+    if noun is None and event.noun_object_id is not None:
+        raise FormatError(f"the object_library lacks the noun_object_id {event.noun_object_id}")
     onset = event.contact_onset_frame
     values = {
         "start": clock.seconds(event.start_frame),
@@ -133,7 +136,7 @@ def _event(file: _File, clock: Clock, event_id: str, side: Side | None, event: _
         "end": clock.seconds(event.end_frame + 1),
         "hand": side,
         "verb": event.verb or None,
-        "noun": file.noun(event.noun_object_id or (target.object_id if target and named else None)) or named,
+        "noun": noun,
     }
     has_no_object = states["noun"].status in ("confirmed", "suggested")
     fields = {

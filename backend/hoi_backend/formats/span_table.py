@@ -11,11 +11,10 @@ from hoi_backend.formats.clock import Clock, ClockFinder
 from hoi_backend.formats.provenance import Provenance
 from hoi_backend.formats.word_classes import WordClasses
 from hoi_backend.formats.work import Remarks, Work, video_stem
-from hoi_models.errors import HoiError
 from hoi_models.ontology import MAX_LABEL_LENGTH
 from hoi_models.ontology_files import NO_NOUN_KEYS
 from hoi_models.scene import SIDES, Caption, Event, Item, Relation, Scene
-from hoi_models.table_files import Table, TableError, parse_table
+from hoi_models.table_files import Table, TableError, at_line, parse_table
 from hoi_models.wording import key, words
 
 NARRATION = "-narration"
@@ -35,7 +34,7 @@ COLUMNS = {
     **{name: (name,) for name in ("verb class", "noun class", *(f"{field} provenance" for field in Event.FIELDS))},
 }
 HANDS = {word: (side,) for side in SIDES for word in (side, side[0], f"{side} hand")} | {"both": SIDES}
-BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
+BLANKS = {"", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL"}
 CLOCK_TIME = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)")
 EXPECTED = "`video`, `start` and `end` (or `start_frame` and `end_frame`)"
 
@@ -58,8 +57,8 @@ def read_span_table(text: str, clock_for: ClockFinder, options: TableOptions, re
     spellings: dict[str, str] = {}
     clocks: dict[str, Clock | None] = {}
     for line, row in reader.table.rows:
-        cells = {name: row[column] for name, column in reader.columns.items() if row[column].casefold() not in BLANKS}
-        try:
+        cells = {name: row[column] for name, column in reader.columns.items() if row[column] not in BLANKS}
+        with at_line(line):
             if "video" not in cells:
                 raise TableError("it names no video")
             video = spellings.setdefault(cells["video"].casefold(), cells["video"])
@@ -67,8 +66,6 @@ def read_span_table(text: str, clock_for: ClockFinder, options: TableOptions, re
             for item in reader.items(cells, clock, len(items[video]) + 1):
                 if items[video].setdefault(item.id, item) is not item:
                     raise TableError(f"an earlier line has the id {item.id!r} too")
-        except HoiError as error:
-            raise TableError(f"line {line}: {error}") from error
     works = []
     for video, clock in clocks.items():
         scene = Scene(video=f"{video}.MP4" if reader.is_epic else video, fps=clock.fps if clock else 0.0)
@@ -136,9 +133,9 @@ class _Reader:
 
     def _time(self, cells: dict[str, str], clock: Clock | None, name: str) -> float | None:
         if clock and (counting := self._options.counting) and (text := cells.get(f"{name} frame")):
-            if not (whole := re.fullmatch(r"([0-9]{1,8})([.,]00?)?", text)) or int(whole[1]) < counting.first:
-                raise TableError(f"the frame {text[:40]!r} is not a whole number from {counting.first} up")
-            return clock.seconds(int(whole[1]) - counting.first + (name == "end" and counting.includes_end))
+            if (frame := self.table.whole_number(text) - counting.first) < 0:
+                raise TableError("it has a frame 0, but --frames says that they count from 1")
+            return clock.seconds(frame + (name == "end" and counting.includes_end))
         if (text := cells.get(name)) is None:
             return None
         found = CLOCK_TIME.fullmatch(text)
@@ -150,7 +147,7 @@ class _Reader:
 
     def _word(self, cells: dict[str, str], name: str) -> str | None:
         if self._options.classes and (number := cells.get(f"{name} class")):
-            if (word := self._options.classes[name].keys.get(int(self.table.number(number)))) is None:
+            if (word := self._options.classes[name].keys.get(self.table.whole_number(number))) is None:
                 raise TableError(f"there is no {name} class {number}")
             return word
         word = " ".join(cells.get(name, "").split())

@@ -62,6 +62,6 @@ def file_tasks(path: Path, on_progress: OnProgress = lambda _: None) -> Iterator
         except ValidationError as error:
             raise FormatError(f"{path.name}, task {number} in the file: {explain(error)}; {FILE_ADVICE}") from error
         except (ijson.JSONError, UnicodeDecodeError) as error:
-            raise FormatError(f"{path.name} is not whole JSON in UTF-8, after task {number} in the file") from error
+            raise FormatError(f"{path.name} is not whole JSON in UTF-8, at task {number + 1} in the file") from error
     if not number:
         raise FormatError(f"{path.name} has no list of tasks; {FILE_ADVICE}")

@@ -11,7 +11,7 @@ from hoi_backend.labelstudio.protocol import Labelling, Task
 from hoi_backend.labelstudio.reading import Reading
 from hoi_backend.labelstudio.regions import SLOTS
 from hoi_backend.labelstudio.slots import Slots
-from hoi_models.scene import EMPTY, Authority, Field, Item, Scene, Track
+from hoi_models.scene import EMPTY, SIDES, Authority, Field, Item, Scene, Track
 from hoi_models.video import MAX_SECONDS
 
 PERCENT = 100
@@ -56,6 +56,11 @@ def check_assumed_config(task: Task, grid: FrameGrid, annotation: Labelling, rea
         raise FormatError(f"the editor's frame rate is unknown; {advice}, and --videos", "unknown_config")
 
 
+def has_other_hand(item: Item) -> bool:
+    """A team may have added a choice, such as Both, which no scene can hold."""
+    return getattr(item, "hand", EMPTY).value not in (None, *SIDES)
+
+
 def _as_seen(slots: Slots, reading: Reading) -> Item:
     """Held-back guesses were never on screen, and a proposed time was seen as the frame that the editor showed."""
     item, region = reading.item, reading.region
@@ -69,6 +74,8 @@ def _as_seen(slots: Slots, reading: Reading) -> Item:
         for name, seconds in zip(SLOTS[item.KIND][slot], slots.read(region, slot), strict=True):
             if (field := getattr(item, name)).confidence is not None:
                 fields[name] = replace(field, value=seconds)
+    if has_other_hand(item):
+        fields["hand"] = EMPTY
     if isinstance(item, Track) and region.label and not fields.get("category", item.category).filled:
         fields["category"] = replace(item.fields["boxes"], value=region.label)
     return item.with_fields(fields)

@@ -7,7 +7,7 @@ from pathlib import Path
 from hoi_backend.formats.work import FormatError
 from hoi_models.ontology import Ontology
 from hoi_models.ontology_files import MAX_FILE_BYTES
-from hoi_models.table_files import TableError, csv_line, parse_table, read_text
+from hoi_models.table_files import TableError, at_line, csv_line, parse_table, read_text
 from hoi_models.wording import key
 
 KINDS = ("verb", "noun")
@@ -54,9 +54,10 @@ def _read(folder: Path, kind: str) -> WordClasses:
     try:
         table = parse_table(read_text(paths[0], MAX_FILE_BYTES), {"id", "key"}.issubset, "the columns `id` and `key`")
         for line, cells in table.rows:
-            if not (re.fullmatch(r"[0-9]{1,9}", cells["id"]) and cells["key"]) or int(cells["id"]) in classes.keys:
-                raise TableError(f"line {line} needs a whole number of its own as its id, and a key")
-            classes.add(int(cells["id"]), cells["key"], re.findall(r"'([^']+)'", cells.get("instances", "")))
+            with at_line(line):
+                if (class_id := table.whole_number(cells["id"])) in classes.keys or not cells["key"]:
+                    raise TableError("it needs an id of its own, and a key")
+            classes.add(class_id, cells["key"], re.findall(r"'([^']+)'", cells.get("instances", "")))
     except TableError as error:
         raise FormatError(f"{paths[0].name}: {error}") from error
     return classes

@@ -83,6 +83,7 @@ class Logs:
         trials = sorted(task.submissions[len(truth) :], key=lambda annotation: annotation.id or 0)
         logged = project.trace.take(task.id, trials)
         self.remarks.left_out("skipped annotations", len(task.annotations) - len(task.submissions))
+        self.remarks.note("Ground-truth annotations, which are references and no trials", len(truth))
         if trials:
             footage = self.measurer.footage(project.config, task, self.remarks)
             reference = self.references.of(footage)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hoi_backend.study.plan import Condition, StudyError
 from hoi_models.ontology_files import MAX_FILE_BYTES
-from hoi_models.table_files import Table, TableError, parse_table, read_text
+from hoi_models.table_files import Table, TableError, at_line, parse_table, read_text
 from hoi_models.wording import key
 
 SCALES = ("mental", "physical", "temporal", "performance", "effort", "frustration")
@@ -34,9 +34,10 @@ def _ratings(table: Table, participants: dict[str, str]) -> dict[tuple[str, str]
         raise TableError(f"it has no column for {', '.join(missing)}")
     ratings: dict[tuple[str, str], list[float | None]] = {}
     for line, cells in table.rows:
-        try:
+        with at_line(line):
             if (participant := participants.get(cells["participant"].casefold())) is None:
-                raise TableError(f"{cells['participant']!r} has no trial; {', '.join(sorted(participants)[:20])} have")
+                known = ", ".join(sorted(participants.values())[:20])
+                raise TableError(f"{cells['participant']!r} has no trial; these have: {known}")
             if (condition := CONDITION_WORDS.get(key(cells["condition"]))) is None:
                 raise TableError(f"the condition {cells['condition']!r} should be Manual or Full Assist")
             if (participant, condition) in ratings:
@@ -44,8 +45,6 @@ def _ratings(table: Table, participants: dict[str, str]) -> dict[tuple[str, str]
             own = [table.number(cells[column]) if cells[column] else None for column in columns.values()]
             if any(rating and rating > MAX_RATING for rating in own):
                 raise TableError(f"a rating is over {MAX_RATING}")
-        except TableError as error:
-            raise TableError(f"line {line}: {error}") from error
         ratings[participant, condition.value] = own
     if not ratings:
         raise TableError("it has no ratings")
