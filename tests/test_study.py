@@ -9,17 +9,22 @@ import pandas as pd
 import pytest
 from lxml import html
 
+import synthetic
 from fake_client import FakeClient, hoi, measured
+from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.settings import load_settings
 from hoi_backend.store.projects import StoredBatches
 from hoi_backend.store.trace import Trace
 from hoi_backend.study.agreement import agreement
+from hoi_backend.study.assign import study_config
 from hoi_backend.study.measures import Behaviour, Comparison, main_results
 from hoi_backend.study.plan import Condition, StudyError, counterbalanced
 from hoi_backend.study.source import study_tables
 from hoi_backend.study.tables import SCHEMAS
 from hoi_backend.study.workload import read_workload
 from hoi_backend.workspace import Workspace
+from hoi_models.events.model import EventModel
+from hoi_models.learning.model_file import TrainedModel
 from simulated_editor import CONFIG, Session, drawn_annotation
 
 MANUAL = CONFIG.replace("<Video ", '<Video hoi-authority="off" ')
@@ -210,6 +215,22 @@ def test_the_design_is_counterbalanced():
     cells = Counter((own.condition, own.position, frozenset(own.clips)) for own in sessions)
     assert sorted(cells.values()) == [2] * 8 + [8]
     assert {own.position for own in sessions if own.condition is Condition.PRACTICE} == {0}
+
+
+def test_a_studys_configs_never_learn_and_differ_only_in_assistance():
+    manual, assisted = (study_config(MANUAL, condition) for condition in (Condition.MANUAL, Condition.ASSIST))
+    assert manual.replace(' hoi-authority="off"', "") == assisted != manual
+    assert parse_config(assisted.replace(' hoi-learning="off"', "", 1)).ontology == synthetic.ONTOLOGY
+    assert 'hoi-learning="off"' in assisted
+
+
+def test_a_model_that_learned_a_clip_is_refused(client, tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        client.add(1, CONFIG, measured(name))
+    model = TrainedModel(EventModel.untrained(synthetic.ONTOLOGY), load_settings().encoders, {"b.mp4": ""}, {})
+    (tmp_path / "model").write_bytes(model.to_bytes())
+    options = "--participants", 2, "--model", tmp_path / "model", "-o", tmp_path / "study.json"
+    assert "trained on the video of task 2" in str(hoi("study", "assign", "--project", 1, *options).exception)
 
 
 def test_a_plan_gives_trials_their_participant_and_reference(client, tmp_path):

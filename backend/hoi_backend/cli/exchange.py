@@ -117,7 +117,6 @@ def import_labels(
 
     from hoi_backend.formats.footage import Measurer, VideoFolder
     from hoi_backend.formats.label_files import LabelReader
-    from hoi_backend.formats.project_import import Placer, submit
     from hoi_backend.formats.span_table import TableOptions
     from hoi_backend.formats.submissions import project_tasks
     from hoi_backend.formats.word_classes import read_classes
@@ -132,6 +131,8 @@ def import_labels(
     reader = LabelReader(remarks, options, VideoFolder(videos), fps)
     if output:
         finish(remarks, f"{_write_scenes(reader, files, output)} scene files and their ontology written to {output}")
+    from hoi_backend.formats.project_import import Placer, submit
+
     fetcher = _fetcher(url, api_key)
     assert fetcher.client and project is not None
     client, config = fetcher.client, parse_config(fetcher.client.project(project)[1])

@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote
 
 import av
@@ -17,13 +18,15 @@ from hoi_backend.formats.clock import MAX_FPS
 from hoi_backend.formats.work import FormatError, Remarks, name_key
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import SEEK_SLACK, editor_rate
-from hoi_backend.labelstudio.media import MediaFetcher
 from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.playable import is_playable
 from hoi_backend.workspace import video_source
 from hoi_models.errors import HoiError, explain
 from hoi_models.geometry import Array
 from hoi_models.video import VideoInfo, content_hash, probe
+
+if TYPE_CHECKING:  # the SDK takes a second to load, and files do not need it
+    from hoi_backend.labelstudio.media import MediaFetcher
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
@@ -123,7 +126,7 @@ class Measurer:
     """`fps` and `size` are the user's word for videos that nothing else tells of."""
 
     folder: VideoFolder = field(default_factory=VideoFolder)
-    fetcher: MediaFetcher | None = None
+    fetcher: "MediaFetcher | None" = None
     fps: float | None = None
     size: tuple[int, int] | None = None
 

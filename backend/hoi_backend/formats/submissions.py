@@ -4,17 +4,20 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 import ijson
 from pydantic import BeforeValidator, Field, ValidationError
 
 from hoi_backend.formats.work import FormatError
-from hoi_backend.labelstudio.client import PAGE_SIZE, Client
 from hoi_backend.labelstudio.protocol import Labelling, Results, Task
 from hoi_models.errors import explain
 
+if TYPE_CHECKING:
+    from hoi_backend.labelstudio.client import Client
+
 OnProgress = Callable[[float], None]
+PAGE_SIZE = 100
 FILE_ADVICE = "export the project as JSON, not as JSON-MIN"
 
 
@@ -39,7 +42,7 @@ class AnnotatedTask(Task):
         return cast(list[Submission], self.submitted)
 
 
-def project_tasks(client: Client, project: int, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
+def project_tasks(client: "Client", project: int, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
     """Without their drafts and predictions, which would triple the download."""
     names = ["data", "annotations", *Submission.model_fields]  # `include` filters each annotation's keys too
     with client.named_failures():

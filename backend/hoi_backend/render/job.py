@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hoi_backend.formats.footage import stated_footage
 from hoi_backend.formats.label_files import check_within
@@ -13,7 +14,6 @@ from hoi_backend.formats.scene_edits import last_moment
 from hoi_backend.formats.submitted_scene import grid_for, submitted_scene
 from hoi_backend.formats.work import Work
 from hoi_backend.labelstudio.config import parse_config
-from hoi_backend.labelstudio.media import MediaFetcher
 from hoi_backend.labelstudio.responses import reviewed_readings
 from hoi_backend.render.canvas import Pen
 from hoi_backend.render.movie import scene_lanes, write_movie
@@ -23,6 +23,9 @@ from hoi_models.errors import HoiError, SceneError
 from hoi_models.scene import Scene
 from hoi_models.scene_file import read_scene
 from hoi_models.video import probe
+
+if TYPE_CHECKING:
+    from hoi_backend.labelstudio.media import MediaFetcher
 
 TIMELINE_TEXT_SIZE = 15
 
@@ -57,7 +60,7 @@ def file_job(path: Path, video: Path | None) -> Iterator[Job]:
 
 
 @contextmanager
-def task_job(fetcher: MediaFetcher, project: int, task_id: int) -> Iterator[Job]:
+def task_job(fetcher: "MediaFetcher", project: int, task_id: int) -> Iterator[Job]:
     """The video as the editor plays it."""
     assert fetcher.client
     config = parse_config(fetcher.client.project(project)[1])
