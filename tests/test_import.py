@@ -239,6 +239,12 @@ def test_a_project_gets_all_of_the_labels_or_none(client, write, more, cause):
     assert not any(task.annotations for task in tasks)
 
 
+def test_a_partly_labelled_scene_is_pointed_out(client, write):
+    client.add(1, CONFIG, measured("a.mp4"))
+    scene = {"duration": 16, "labelled": [[0, 5]], "events": [{"start": 1, "end": 2, "verb": "take"}]}
+    assert "Partly labelled" in hoi("import", write(scene, "a.json"), "--project", 1).stderr
+
+
 def test_labels_of_a_split_recording_reach_its_parts(client, write, round_trip):
     for offset in (0, 20, 40):
         client.add(1, CONFIG, part(offset, 20))

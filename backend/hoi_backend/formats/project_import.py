@@ -61,6 +61,8 @@ class Placer:
                 missing.append(work.name)
                 continue
             self._check_one_video(work.name, targets)
+            is_partial = 0 < sum(end - start for start, end in work.scene.labelled) < work.scene.duration - 1
+            self._remarks.note("Partly labelled scenes, whose other time counts as background here", is_partial)
             work = replace(work, scene=self._fit_for_editor(work, speller))
             for target in targets:
                 placement = self._placement(work, target)
