@@ -5,12 +5,14 @@ import gzip
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hoi_backend.formats.vidvrd import scene_from_vidvrd
 from hoi_models.scene import HAND, OBJECT, SIDES, Event, Scene, confirmed
 from hoi_models.scene_file import scene_from_json
 
@@ -120,16 +122,8 @@ def _event(frames: tuple[int, int, int], fps: float) -> dict[str, Any]:
 
 
 def vidvrd_scenes(data: Path, part: str) -> list[Scene]:
-    scenes = []
-    for video in json_lines(data / f"vidvrd/{part}.jsonl.gz"):
-        fps, boxes = video["fps"], defaultdict[int, dict[int, list[float]]](dict)
-        for frame, listed in enumerate(video["trajectories"]):
-            for box in listed:
-                boxes[box["tid"]][frame] = [box["bbox"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")]
-        tracks = [_track(str(e["tid"]), e["category"], boxes[e["tid"]], fps) for e in video["subject/objects"]]
-        relations = [dict(subject=str(r["subject_tid"]),object=str(r["object_tid"]),predicate=r["predicate"],start=r["begin_fid"]/fps,end=r["end_fid"]/fps) for r in video["relation_instances"]]
-        scenes.append(scene_from_json(dict(video=video["video_id"],fps=fps,duration=video["frame_count"]/fps,width=video["width"],height=video["height"],tracks=tracks,relations=relations)))
-    return scenes
+    videos = json_lines(data / f"vidvrd/{part}.jsonl.gz")
+    return [replace(scene_from_vidvrd(video), video=video["video_id"]) for video in videos]
 
 
 def people_clips(data: Path, name: str) -> list[tuple[Path, str, str]]:

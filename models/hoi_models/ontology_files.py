@@ -49,9 +49,9 @@ class _PredicateEntry(_Strict):
 
 class _OntologyFile(_Strict):
     version: Literal["1"] = "1"
-    verbs: Annotated[dict[Label, _VerbEntry], BeforeValidator(_as_mapping), Field(min_length=1, max_length=MAX_LABELS)]
+    verbs: Annotated[dict[Label, _VerbEntry], BeforeValidator(_as_mapping), Field(max_length=MAX_LABELS)] = {}
     nouns: Labels = []
-    predicates: Annotated[dict[Label, _PredicateEntry], BeforeValidator(_as_mapping)] | None = None
+    predicates: Annotated[dict[Label, _PredicateEntry], BeforeValidator(_as_mapping), Field(max_length=MAX_LABELS)] | None = None
     categories: Labels = []
 
 
@@ -69,6 +69,8 @@ def read_ontology(path: Path) -> Ontology:
 
 
 def _ontology(file: _OntologyFile) -> Ontology:
+    if not (file.verbs or file.predicates):
+        raise OntologyError("it needs verbs or predicates")
     paired = [noun for entry in file.verbs.values() for noun in entry.nouns or ()]
     nouns = first_spellings(noun for noun in [*file.nouns, *paired] if key(noun) != NO_OBJECT)
     if len(nouns) > MAX_LABELS:

@@ -2,7 +2,7 @@
 
 import typer
 
-from hoi_backend.cli import exchange, learning, predict, projects, serving, study
+from hoi_backend.cli import exchange, gallery, learning, predict, projects, serving, study
 
 app = typer.Typer(
     help="Draft who does what to which object, and when, in video.",
@@ -11,7 +11,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (serving, projects, predict, learning, exchange, study):
+for module in (serving, projects, predict, learning, gallery, exchange, study):
     module.register(app)
 
 

@@ -107,7 +107,7 @@ def evaluate(
         if not reports["untrained"]:
             raise SceneError("there is nothing reviewed to score against", "nothing_reviewed")
         if trained:
-            if seen := sum(any(lesson.name in own for own in trained.taught.values()) for lesson in lessons):
+            if seen := len(trained.videos.intersection(lesson.name for lesson in lessons)):
                 warning = f"The model was trained on {seen} of these {len(lessons)} videos, so its figures flatter."
                 typer.echo(warning, err=True)
             serving = trained.serving(vocabulary, settings.encoders)

@@ -1,7 +1,7 @@
 """A task's regions for the editor: a whole prediction, or the reply to a refresh."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hoi_backend.errors import CommandError
@@ -12,7 +12,7 @@ from hoi_backend.labelstudio.grid import FrameGrid
 from hoi_backend.labelstudio.guard import check_reply
 from hoi_backend.labelstudio.hints import REFUSAL
 from hoi_backend.labelstudio.protocol import MODEL_VERSION, Labelling, Result, Task
-from hoi_backend.labelstudio.reading import Reading, read_regions
+from hoi_backend.labelstudio.reading import Reading, read_regions, ticked_slots
 from hoi_backend.labelstudio.regions import Region, split_regions
 from hoi_backend.labelstudio.slots import Slots
 from hoi_backend.labelstudio.writing import Writer
@@ -20,8 +20,10 @@ from hoi_models.complete import complete
 from hoi_models.context import Context
 from hoi_models.control.authority import review_order, scene_score
 from hoi_models.control.policy import NO_HISTORY, Policy
+from hoi_models.errands import NO_AIDS, Aids
 from hoi_models.errors import SceneError
-from hoi_models.scene import Item, Scene, Standing
+from hoi_models.scene import Item, Scene, Standing, Track
+from hoi_models.tracks.following import followed
 
 Prediction = dict[str, Any]
 EARLY_KINDS = {"track", "event"}
@@ -49,13 +51,14 @@ class TaskEditor:
     task: Task
     revision: int = 0
     policy: Policy = NO_HISTORY
+    aids: Aids = NO_AIDS
 
     def predict(self) -> Prediction:
         """Every region, around the locks of the task's leading annotation if it has one."""
         regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
         readings = read_regions(self.config, self.grid, regions, submitted=regions)
         batches = batches_in(regions)
-        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)), self.policy)
+        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)), self.policy, aids=self.aids)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
@@ -72,13 +75,14 @@ class TaskEditor:
         batches = batches_in(live) or (batches_in(saved) if is_theirs else [])
         gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
         gone += [sent for sent in self._missing(batches_in(saved), live + others) if sent.label not in labels]
-        # Tracks and events do not depend on what follows them, so their refresh leaves that out.
+        # A refresh leaves out what cannot change its kind. Only learned relations can change a track.
         kinds = {region.kind for region in live} | {
             k for k, label in self.config.span_labels.items() if label in labels
         }
-        up_to_events = kinds <= EARLY_KINDS
+        up_to_events = kinds <= ({"event"} if self.context.relation_model else EARLY_KINDS)
         needed = [region for region in live + others if region.kind in EARLY_KINDS or not up_to_events]
-        readings = read_regions(self.config, self.grid, needed, submitted)
+        drawn = live_ids - {region.id for region in submitted}
+        readings = [self._followed(r) if r.item.id in drawn else r for r in read_regions(self.config, self.grid, needed, submitted)]
         known = live_ids | {region.id for region in others}
         taken = known | {sent.id for sent in gone} | {track.id for track in self.context.evidence.tracks}
         commands = Commands(self.config, self.grid, {r.item.id: r for r in readings}, live_ids, taken, [])
@@ -86,9 +90,9 @@ class TaskEditor:
         readings = list(commands.readings.values())
         metas = [region.meta for region in live + others if region.meta and region.meta.origin]
         cut_by = next((meta.revision for meta in metas if meta.kind == "event"), self.revision)
-        scene = complete(
-            self.context, _scene_of(readings, gone, commands.added), self.policy, cut_by != self.revision, up_to_events
-        )
+        aids = self.aids if "caption" in kinds else replace(self.aids, errands=None)
+        partial = _scene_of(readings, gone, commands.added)
+        scene = complete(self.context, partial, self.policy, cut_by != self.revision, up_to_events, aids)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         items = [
             item
@@ -105,6 +109,15 @@ class TaskEditor:
                 reply += writer.results(item, reading, told)
         check_reply(self.config, readings, reply)
         return as_prediction(reply, scene_score(scene))
+
+    def _followed(self, reading: Reading) -> Reading:
+        """A new track with one box, which the editor shows to the end, asks to be followed unless its lock is ticked."""
+        region, track = reading.region, reading.item
+        is_one_box = len(region.sequence) == 1 and region.sequence[0].get("enabled", True) and region.meta is None
+        if isinstance(track, Track) and is_one_box and "boxes" not in ticked_slots(track.KIND, region.values):
+            if self.aids.errands and track.boxes.value and (path := self.aids.errands.follow(track.boxes.value[0])):
+                return reading.edited(followed(track, path))
+        return reading
 
     def _next_after(self, item: Item, scene: Scene) -> list[str]:
         others = [other for other in review_order(scene, self.policy, item.KIND) if other.id != item.id]

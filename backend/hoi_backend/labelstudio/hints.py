@@ -1,6 +1,7 @@
 """The text in a region's Info panel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hoi_backend.labelstudio.regions import SLOTS
@@ -21,6 +22,8 @@ def hint_for(item: Item, notes: Sequence[str]) -> str:
     if not item.active:
         return "\n".join([*lines, "Withdrawn: the model no longer proposes this. Delete it, or accept it to keep it."])
     fields = {slot: getattr(item, names[0]) for slot, names in SLOTS[item.KIND].items()}
+    if "entity" in fields and fields["entity"].value is None and fields["entity"].candidates:
+        fields["entity"] = replace(fields["entity"], authority=Authority.HUMAN_ONLY)  # a stranger, or nearly someone
     lines += [f"{slot}: {_describe(field)}" for slot, field in fields.items() if field.filled and not field.locked]
     if locked := [slot for slot, field in fields.items() if field.locked]:
         lines.append(f"locked: {', '.join(locked)}")

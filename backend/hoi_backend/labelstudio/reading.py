@@ -95,7 +95,7 @@ def _read(config: EditorConfig, slots: Slots, region: Region, submitted: Region 
             reopened.discard(slot)
         else:
             own = _as_sent(slots, region, slot, [fields.get(name, EMPTY) for name in names])
-            if not own[0].filled:  # a track's automatic name
+            if not own[0].filled or (slot == "entity" and own[0].value and own[0].value not in now):  # only its id shows
                 continue
             if can_untick and meta and slot in meta.ticks and slot not in ticks:
                 own = [field.unlock() for field in own]

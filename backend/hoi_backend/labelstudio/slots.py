@@ -9,6 +9,7 @@ from typing import Any
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import EditorKeyframe, FrameGrid
 from hoi_backend.labelstudio.regions import SLOTS, Region
+from hoi_models.control.authority import is_shown
 from hoi_models.ontology import NO_OBJECT
 from hoi_models.scene import PERSON, Authority, Event, Item, Keyframe, Timed, Track
 
@@ -16,7 +17,7 @@ REFERENCES = ("subject", "object")
 
 
 def track_name(track: Track) -> str:
-    if track.identity.value:
+    if track.identity.value and is_shown(track.identity):
         return track.identity.value
     if track.role == PERSON or not track.category.value or track.category.authority is Authority.HUMAN_ONLY:
         return track.id

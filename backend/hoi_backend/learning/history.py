@@ -53,7 +53,7 @@ def fit_history(
                 outcomes[response.field].append((outcome, response, response.field in fair))
     fields = {}
     for name, own in outcomes.items():
-        learned = name.startswith("event.")
+        learned = name.startswith("event.") or name in (held_out or ())
         # The untrained model shares nothing with the trained ones, so their histories stay apart.
         alike = [pair for pair in own if not learned or bool(pair[1].revision) == bool(revision)]
         asked = [

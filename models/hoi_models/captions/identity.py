@@ -24,6 +24,7 @@ SURE_MARGIN = 0.01  # over the next person
 SIMILARITY_SCALE = 0.02
 LEARNED_SHARE = 0.1
 CANDIDATES = 3
+UNKNOWN_CONFIDENCE = 0.5  # below that of any name, so that the controller can tell the two apart
 IDENTITY_STEPS = 4
 
 
@@ -95,7 +96,8 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
     if aids.wearer and bodiless and bodiless[0] not in names:
         names[bodiless[0]], proposals[bodiless[0]] = aids.wearer, suggested(aids.wearer, 0.95)
     here = Gallery(tuple(Enrolment(name, at, seen[at]) for at, name in names.items() if at in seen))
-    if (asked := [at for at in seen if at not in names]) and (galleries := [g for g in (aids.gallery, here) if g.enrolments]):
+    asked = [track.id for track in people if track.id in seen and not track.identity.locked]
+    if asked and (galleries := [gallery for gallery in (aids.gallery, here) if gallery.enrolments]):
         listed, frozen, ranking = _against(galleries, [seen[at] for at in asked], context.identity_model)
         by_id = {track.id: track for track in people}
         for row in np.argsort(-frozen.max(axis=1), kind="stable"):
@@ -111,7 +113,7 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
                 names[track.id] = name
                 proposals[track.id] = suggested(name, sigmoid(1 + sureness / SIMILARITY_SCALE).item(), candidates)
             else:
-                proposals[track.id] = suggested(None, shares[-1], candidates)
+                proposals[track.id] = suggested(None, UNKNOWN_CONFIDENCE, candidates)
     return tuple(track.propose(identity=proposals[track.id]) if track.id in proposals else track for track in tracks)
 
 

@@ -1,7 +1,9 @@
 """What a project has learned about its captions and its people."""
 
+import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +40,11 @@ class CaptionModel:
 
     settings: CaptionSettings
     weights: Weights
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """It stays the same through revisions that retrain only other parts."""
+        return hashlib.sha256(self.weights["output.weight"].tobytes()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)

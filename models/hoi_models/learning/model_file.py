@@ -53,6 +53,10 @@ class TrainedModel:
     captions: CaptionModel | None = None
     identity: IdentityModel | None = None
 
+    @property
+    def videos(self) -> set[str]:
+        return {video for own in self.taught.values() for video in own}
+
     def serving(self, ontology: Ontology, encoders: tuple[str, ...]) -> "TrainedModel":
         if encoders != self.encoders:
             raise ModelError(

@@ -34,7 +34,6 @@ FEWEST_CAPTIONS, FEWEST_NAMED = 12, 20
 # Gradient descent takes minutes, so a part waits until this share of its videos is new or changed.
 DUE_SHARES = {EVENTS: 0.0, RELATIONS: 0.05, CAPTIONS: 0.2, IDENTITY: 0.2}
 GRAIN_VIDEOS = 30
-TOO_FEW = "too few are reviewed to learn from yet"
 
 Digests = dict[str, str]  # of each video's labels
 
@@ -45,6 +44,24 @@ class Result(NamedTuple):
     replaces: bool
     model: Any
     note: str
+    outcomes: Mapping[str, list[Outcome]] = {}
+
+
+class Rival(NamedTuple):
+    """What a new model must match: a stand-in trained on the `unchanged` videos, a copied model, or the untrained one."""
+
+    unchanged: Collection[str] = ()
+    serves: bool = False
+    copied: Any = None
+
+
+class Comparison(NamedTuple):
+    """On held-out videos. `holds` is whether any fall is within chance."""
+
+    measure: str
+    before: float
+    after: float
+    holds: bool
     outcomes: Mapping[str, list[Outcome]] = {}
 
 
@@ -91,27 +108,27 @@ class Teacher:
         for part, own in digests.items():
             if chosen := [lesson for lesson in lessons if lesson.name in own]:
                 must_win = judged and part in (CAPTIONS, IDENTITY)
-                results[part] = self._judged(part, chosen, (), False) if must_win else self._trained(part, chosen)
+                results[part] = self._judged(part, chosen, Rival()) if must_win else self._trained(part, chosen)
         return Revision(self._assembled(None, results, digests, {}), results)
 
     def revised(
         self, current: TrainedModel | None, lessons: list[Lesson], renames: Renames, is_whole: bool, eager: bool
     ) -> Revision:
         """Without `is_whole`, some annotated videos are missing from the lessons. `eager` waits for nothing more."""
-        stale = current is not None and current.encoders != self.encoders
-        current = None if stale else current
+        current = current.fitted_to(self.ontology) if (old := current) and current.encoders == self.encoders else None
         digests, results = taught_digests(lessons), {}
         for part, own in digests.items():
             learned = current.taught.get(part, {}) if current else {}
             unchanged = {name for name, labels in own.items() if learned.get(name) == labels}
-            new_words = bool(current and own and part in (EVENTS, RELATIONS) and current.events.ontology != self.ontology)
+            new_words = bool(old and learned and part in (EVENTS, RELATIONS) and old.events.ontology != self.ontology)
             last = self.tried.get(part, learned)
-            changes = len(own.items() ^ last.items())
-            is_due = own != learned and (eager or changes > DUE_SHARES[part] * len(last) or not DUE_SHARES[part])
-            if (is_due or new_words) and (is_whole or new_words or len(unchanged) < len(own)):
-                serves = bool(current and learned)
-                result = self._judged(part, [lesson for lesson in lessons if lesson.name in own], unchanged, serves)
-                results[part] = result._replace(replaces=result.replaces and (result.model is not None or (serves and is_whole)))
+            is_due = eager or not DUE_SHARES[part] or len(own.items() ^ last.items()) > DUE_SHARES[part] * len(last)
+            if new_words or (is_due and own != learned and (is_whole or len(unchanged) < len(own))):
+                # A copy of another project's model has none of this one's videos, and is itself the one to beat.
+                rival = Rival(unchanged, bool(learned), getattr(current, part) if current and not current.videos else None)
+                result = self._judged(part, [lesson for lesson in lessons if lesson.name in own], rival)
+                unlearns = rival.serves and is_whole
+                results[part] = result._replace(replaces=result.replaces and (result.model is not None or unlearns))
                 self.tried[part] = own
         if not any(result.replaces for result in results.values()):
             return Revision(None, results)
@@ -120,7 +137,7 @@ class Teacher:
     def _assembled(
         self, current: TrainedModel | None, results: dict[str, Result], digests: dict[str, Digests], renames: Renames
     ) -> TrainedModel:
-        model = current.fitted_to(self.ontology) if current else TrainedModel(EventModel.untrained(self.ontology), self.encoders, {}, {})
+        model = current or TrainedModel(EventModel.untrained(self.ontology), self.encoders, {}, {})
         for part, result in results.items():
             if result.replaces:
                 untrained = EventModel.untrained(self.ontology) if part == EVENTS else None
@@ -133,21 +150,18 @@ class Teacher:
         count = sum(_count(part, lesson) for lesson in lessons)
         return Result(True, model, f"{count} {'named people' if part == IDENTITY else part} in {len(lessons)} videos")
 
-    def _judged(self, part: str, lessons: list[Lesson], unchanged: Collection[str], serves: bool) -> Result:
-        if part == EVENTS:
-            verdict = judge(lessons, unchanged, self._train_events) if lessons else None
-            found = verdict and (not verdict.is_worse, "accuracy", verdict.before, verdict.after, verdict.outcomes)
-        else:
-            found = getattr(self, f"_compare_{part}")(lessons, unchanged, serves)
-        if not found:
-            return Result(True, None, f"{part}: {TOO_FEW}")
-        wins, measure, before, after, outcomes = found
-        figures = f"held-out {measure} {100 * before:.0f} before, {100 * after:.0f} after"
-        if wins:
+    def _judged(self, part: str, lessons: list[Lesson], rival: Rival) -> Result:
+        found: Comparison | None = getattr(self, f"_compare_{part}")(lessons, rival)
+        if found is None:
+            return Result(True, None, f"{part}: too few are reviewed to learn from yet")
+        figures = f"held-out {found.measure} {100 * found.before:.0f} before, {100 * found.after:.0f} after"
+        if found.holds and (not rival.copied or found.after > found.before):
             result = self._trained(part, lessons)
-            return result._replace(note=f"{result.note}; {figures}", outcomes=outcomes)
-        if part in (EVENTS, RELATIONS) and (serves or part == EVENTS):
-            return Result(False, None, f"{part}: the new annotations make it worse; {figures}")
+            return result._replace(note=f"{result.note}; {figures}", outcomes=found.outcomes)
+        if rival.copied:
+            return Result(False, None, f"{part}: kept the copied model, since this project's own is no better; {figures}")
+        if part == EVENTS or (part == RELATIONS and rival.serves):
+            return Result(False, None, f"{part}: kept as they were, since the new annotations make it worse; {figures}")
         return Result(True, None, f"{part}: no better than untrained; {figures}")
 
     def _train_events(self, lessons: list[Lesson]) -> EventModel:
@@ -169,43 +183,50 @@ class Teacher:
 
         return train_identity([one for lesson in lessons for one in CaptionLesson(lesson).named], pause=self.pause)
 
-    def _compare_relations(self, lessons: list[Lesson], unchanged: Collection[str], serves: bool) -> Any:
-        """Against a stand-in for the model that serves or, if none does, against the untrained cues."""
-        if not (held_out := held_out_of([each for each in lessons if RelationLesson(each).is_reviewed], unchanged)):
+    def _compare_events(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
+        def fit(some: list[Lesson]) -> EventModel:
+            return rival.copied if rival.copied and not some else self._train_events(some)
+
+        verdict = judge(lessons, rival.unchanged, fit) if lessons else None
+        return verdict and Comparison("accuracy", verdict.before, verdict.after, not verdict.is_worse, verdict.outcomes)
+
+    def _compare_relations(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
+        held_out = held_out_of([each for each in lessons if RelationLesson(each).is_reviewed], rival.unchanged)
+        if not held_out:
             return None
         rest = [lesson for lesson in lessons if lesson not in held_out]
-        old = self._train_relations([lesson for lesson in rest if lesson.name in unchanged]) if serves else None
-        before, after = ([RelationExaminer(model, RelationLesson(each)) for each in held_out] for model in (old, self._train_relations(rest)))
-        marks = np.array([[examiner.tracks_given()["map"][0] for examiner in side] for side in (before, after)])
-        change = marks[1] - marks[0]
-        wins = change.mean() >= -max(change.std(), 0.1) / np.sqrt(len(change)) if serves else change.mean() > 0
-        outcomes = [Outcome(video, *outcome) for video, examiner in enumerate(after) for outcome in examiner.outcomes()]
-        return wins, "mAP", *marks.mean(axis=1), {f"relation.{name}": outcomes for name in Relation.FIELDS}
+        old = rival.copied or self._train_relations([lesson for lesson in rest if lesson.name in rival.unchanged])
+        sides = [[RelationExaminer(model, RelationLesson(each)) for each in held_out] for model in (old, self._train_relations(rest))]
+        before, after = np.array([[examiner.tracks_given()["map"][0] for examiner in side] for side in sides])
+        chance = max((after - before).std(), 0.1) / np.sqrt(len(after)) if rival.serves else -1e-6
+        outcomes = [Outcome(video, *outcome) for video, examiner in enumerate(sides[1]) for outcome in examiner.outcomes()]
+        by_field = {f"relation.{name}": outcomes for name in Relation.FIELDS}
+        return Comparison("mAP", before.mean(), after.mean(), after.mean() >= before.mean() - chance, by_field)
 
-    def _compare_captions(self, lessons: list[Lesson], unchanged: Collection[str], serves: bool) -> Any:
+    def _compare_captions(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
+        if sum(_count(CAPTIONS, lesson) for lesson in lessons) < FEWEST_CAPTIONS or not (held_out := held_out_of(lessons, ())):
+            return None
         from hoi_models.captions.decoder import Captioner
         from hoi_models.metrics.captions import caption_scores
 
-        if sum(_count(CAPTIONS, lesson) for lesson in lessons) < FEWEST_CAPTIONS or not (held_out := held_out_of(lessons, ())):
-            return None
-        if (model := self._train_captions([lesson for lesson in lessons if lesson not in held_out])) is None:
-            return None
-        scores = []
-        for tell in (None, Captioner(model, self.hardware()[1]).tell):
+        def cider(model: CaptionModel | None) -> float:
+            tell = model and Captioner(model, self.hardware()[1]).tell
             contexts = [replace(lesson.context, caption_model=model) for lesson in held_out]
-            pairs = [pair for each, own in zip(held_out, contexts, strict=True) for pair in sentence_pairs(CaptionLesson(each), own, tell)]
-            scores.append(caption_scores(*zip(*pairs, strict=True))["cider"])
-        return scores[1] > scores[0], "CIDEr", *scores, {}
+            pairs = [p for each, own in zip(held_out, contexts, strict=True) for p in sentence_pairs(CaptionLesson(each), own, tell)]
+            return caption_scores(*zip(*pairs, strict=True))["cider"]
 
-    def _compare_identity(self, lessons: list[Lesson], unchanged: Collection[str], serves: bool) -> Any:
+        before, after = cider(rival.copied), cider(self._train_captions([each for each in lessons if each not in held_out]))
+        return Comparison("CIDEr", before, after, after > before, {"caption.text": []})
+
+    def _compare_identity(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
         if sum(_count(IDENTITY, lesson) for lesson in lessons) < FEWEST_NAMED or not (held_out := held_out_of(lessons, ())):
             return None
         rest = [lesson for lesson in lessons if lesson not in held_out]
         known, queries = ([one for lesson in own for one in CaptionLesson(lesson).named] for own in (rest, held_out))
-        truth = np.array([name_key(one.name) for one in queries])
-        right = [truth == list(map(name_key, retrieved(known, queries, model))) for model in (None, self._train_identity(rest))]
-        change = np.subtract(right[1], right[0], dtype=float)
-        return change.mean() > change.std() / np.sqrt(len(change)), "ID Acc", *np.mean(right, axis=1), {}
+        truth, models = np.array([name_key(one.name) for one in queries]), (None, self._train_identity(rest))
+        before, after = np.float64([truth == list(map(name_key, retrieved(known, queries, model))) for model in models])
+        wins = after.mean() - before.mean() > (after - before).std() / np.sqrt(len(truth))
+        return Comparison("ID Acc", before.mean(), after.mean(), wins)
 
 
 def _count(part: str, lesson: Lesson) -> int:
