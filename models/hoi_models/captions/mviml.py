@@ -19,7 +19,7 @@ class Branch:
     steps: int
     queries: int
     outputs: int
-    width: int = 128
+    width: int = 64
     layers: int = 2
 
     def new_weights(self, random: np.random.Generator) -> Weights:

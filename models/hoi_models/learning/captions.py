@@ -15,12 +15,12 @@ from hoi_models.geometry import Array
 from hoi_models.layers import Network, Tensor, Weights, new_linear
 from hoi_models.learning.caption_lessons import Told
 from hoi_models.learning.descent import descend, frozen, trainable
-from hoi_models.learning.linear import main_directions, spreads
+from hoi_models.learning.linear import fit_ridge, main_directions, spreads
 
 MAX_TOKENS = 64
 MAX_CAPTIONS = 4000
 REDUCED = 32
-DROPOUT, NOISE, BLOCK_DROPOUT = 0.1, 0.5, 0.25
+DROPOUT, NOISE, BLOCK_DROPOUT = 0.1, 0.3, 0.15
 WORD_STEPS, WORD_RATE = 300, 1e-3
 
 
@@ -55,22 +55,23 @@ def train_captions(
     tokens = tuple(sorted({decoder.tokenizer.pad_token_id, *(token for _, ids in spelled for token in ids)}))
     decoder.keep(tokens)
     sentences = [torch.tensor(np.searchsorted(tokens, ids), device=device) for _, ids in spelled]
-    random, (inputs, clips) = np.random.default_rng(recipe.seed), _clips([one for one, _ in spelled])
+    present = np.array([np.isin(tokens, ids) for _, ids in spelled], np.float32)
+    random, (inputs, clips) = np.random.default_rng(recipe.seed), _clips([one for one, _ in spelled], present)
     names = tuple(name.removesuffix(".basis") for name in inputs if name.endswith(".basis"))
     widths = [len(inputs[f"{name}.basis"]) for name in names]
+    spread = NOISE * np.concatenate([sides[0][:, 0] for sides in clips]).std(axis=0)
     branch = Branch(sum(widths), STEPS, MOTION_QUERIES, decoder.t5.config.d_model, layers=recipe.layers)
     start = branch.new_weights(random)
     network = trainable(start | new_linear(random, "words", branch.outputs, len(tokens), 0.1), DROPOUT, recipe.seed, device)
-    present = torch.stack([torch.bincount(ids, minlength=len(tokens)) > 0 for ids in sentences]).float()
 
     def motion_and_word_loss(rows: Array) -> tuple[Tensor, Tensor]:
         chosen = [clips[row][random.integers(len(clips[row]))] for row in rows]
         frames = random_views(chosen, random) if recipe.random_views else np.stack(chosen)
         kept = np.repeat(random.random((len(rows), len(widths))) > BLOCK_DROPOUT * (len(widths) > 1), widths, axis=1)
-        noise = random.normal(0, NOISE, frames.shape) + random.normal(0, NOISE, (len(rows), 1, 1, frames.shape[-1]))
+        noise = spread * (random.normal(size=frames.shape) + random.normal(size=frames[:, :1, :1].shape))
         motion = branch.encode(network, torch.tensor((frames + noise) * kept[:, None, None], device=device).float())
-        guessed = network.linear("words", motion.mean(dim=1))
-        return motion, torch.nn.functional.binary_cross_entropy_with_logits(guessed, present[rows], reduction="sum") / len(rows)
+        guessed, truth = network.linear("words", motion.mean(dim=1)), torch.tensor(present[rows], device=device)
+        return motion, torch.nn.functional.binary_cross_entropy_with_logits(guessed, truth, reduction="sum") / len(rows)
 
     def loss() -> Tensor:
         rows = random.integers(len(clips), size=recipe.batch)
@@ -95,7 +96,7 @@ def train_captions(
     return CaptionModel(CaptionSettings(branch, names, base, tokens, max(map(len, sentences)) + 4, grain), weights)
 
 
-def _clips(told: list[Told]) -> tuple[Weights, list[list[Array]]]:
+def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
     """How to reduce each block, and each caption's (steps, views, features): as seen and, if it names no side, mirrored."""
     seen = [
         [[frame_blocks(*view, mirrored) for view in one.views] for mirrored in (False, True)[: 2 - mentions(one.sentence, ("left", "right"))]]
@@ -112,4 +113,19 @@ def _clips(told: list[Told]) -> tuple[Weights, list[list[Array]]]:
         else:
             basis = np.diag(1 / spreads(rows))
         inputs |= {f"{name}.centre": rows.mean(axis=0), f"{name}.basis": basis.astype(np.float32)}
+    # With a hundred clips the network would learn noise, so each block is as loud as a linear fit finds it useful.
+    worth = {name: _explained(np.array([stacked(sides[0][0], (name,), inputs) for sides in seen]), words) for name in names}
+    for name in names:
+        inputs[f"{name}.basis"] *= np.float32((worth[name] / max(worth.values())) ** 2)
     return inputs, [[np.stack([stacked(b, names, inputs) for b in views], axis=1) for views in sides] for sides in seen]
+
+
+def _explained(clips: Array, words: Array) -> float:
+    """The share of the words' variance that ridge regression explains in unseen clips; never quite nothing."""
+    pooled, folds = clips.reshape(len(clips), 4, -1, clips.shape[-1]).mean(axis=2).reshape(len(clips), -1), np.arange(len(clips)) * 4 // len(clips)
+    centred, left = words - words.mean(axis=0), 0.0
+    for fold in np.unique(folds) if len(clips) > 1 else ():
+        rest = folds != fold
+        head = fit_ridge(pooled[rest], centred[rest], np.ones(rest.sum()), np.ones(pooled.shape[1]), penalty=1.0)
+        left += np.square(head(pooled[~rest]) - centred[~rest]).sum()
+    return max(1 - left / max(np.square(centred).sum(), 1e-6), 0.01)
