@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the backend into .venv and Label Studio into .venv-label-studio. Does nothing when both are current.
-# Usage: install.sh [EXTRAS], such as "[dev]".
+# Usage: install.sh [EXTRAS [with-launcher]], such as "[dev]". The second also puts label-studio-ml into .venv-launcher.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,7 +13,7 @@ python=${PYTHON:-python3}
 install() {
   local environment=$1 stamp
   shift
-  stamp=$environment/installed-$({ echo "$PWD $*"; cat pyproject.toml constraints.txt; } | cksum | cut -d' ' -f1)
+  stamp=$environment/installed-$({ echo "$PWD $*"; cat pyproject.toml constraints.txt backend/launcher/requirements.txt; } | cksum | cut -d' ' -f1)
   [ -f "$stamp" ] && return
   echo "Installing into $environment" >&2
   [ -x "$environment/bin/pip" ] || "$python" -m venv "$environment"
@@ -24,3 +24,4 @@ install() {
 install .venv --constraint constraints.txt --editable ".${1:-}"
 # Label Studio pins its own versions of libraries that we share, so it lives apart.
 install .venv-label-studio label-studio==1.23.2
+[ -z "${2:-}" ] || install .venv-launcher --requirement backend/launcher/requirements.txt

@@ -15,8 +15,9 @@ import typer
 
 from hoi_backend.cli.common import OntologyOption
 from hoi_backend.labelstudio.client import Client
+from hoi_backend.labelstudio.connecting import connect_backend
 from hoi_backend.labelstudio.meta import digest
-from hoi_backend.labelstudio.project_setup import connect_backend, create_project
+from hoi_backend.labelstudio.project_setup import create_project
 from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import Settings

@@ -7,6 +7,8 @@ missing=()
 command -v pgrep >/dev/null || missing+=(procps)
 command -v ffmpeg >/dev/null || missing+=(ffmpeg)
 command -v "${CHROMIUM:-chromium}" >/dev/null || missing+=(chromium)
+command -v redis-server >/dev/null || missing+=(redis-server)
+compgen -G "/usr/lib/postgresql/*/bin/initdb" >/dev/null || missing+=(postgresql)
 if [ ${#missing[@]} -gt 0 ]; then
   command -v apt-get >/dev/null || { echo "Install ${missing[*]}, then run this again." >&2; exit 1; }
   as_root=()
@@ -14,7 +16,7 @@ if [ ${#missing[@]} -gt 0 ]; then
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
 fi
-scripts/install.sh "[dev]"
+scripts/install.sh "[dev]" with-launcher
 
 .venv/bin/ruff check
 .venv/bin/ruff format --check

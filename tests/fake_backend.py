@@ -36,14 +36,14 @@ class FakeAnalyst:
 
 
 class FakeBackend:
-    def __init__(self, home, **settings):
+    def __init__(self, home, name="first", **settings):
         self.settings = Settings(**{"home": home, "predict_wait": 0} | settings)
         self.http, self.workspace = create_app(self.settings).test_client(), Workspace(self.settings)
         self.analyst = FakeAnalyst(self.settings)
-        self.worker = Worker(self.workspace, self.analyst)
+        self.worker = Worker(self.workspace, self.analyst, name)
 
-    def predict(self, *tasks, context=None, config=CONFIG):
-        body = {"tasks": tasks, "project": PROJECT, "label_config": config, "params": {"context": context}}
+    def predict(self, *tasks, context=None, config=CONFIG, project=PROJECT):
+        body = {"tasks": tasks, "project": project, "label_config": config, "params": {"context": context}}
         return self.http.post("/predict", json=body).json["results"]
 
     def job(self, task_id):
@@ -55,11 +55,11 @@ def task(number, name=None, **content):
 
 
 class FakeStudio:
-    """The part of the client that the learning loop uses."""
+    """The part of the client that the learning loop and the courier use."""
 
     def __init__(self, config):
         self.config, self.tasks, self.stamps, self.fetched, self.replaced, self.drafts = config, {}, {}, [], {}, set()
-        self._clock = count(1000)
+        self._clock, self.posted, self.outage = count(1000), [], None
 
     def annotate(self, number, *annotations):
         self.tasks[number], self.stamps[number] = task(number, annotations=annotations), str(next(self._clock))
@@ -76,6 +76,15 @@ class FakeStudio:
 
     def is_started(self, number):
         return number in self.drafts or number in self.tasks
+
+    def our_predictions(self, number):
+        if self.outage:
+            raise self.outage
+        return [posted for posted in self.posted if posted == number]
+
+    def add_prediction(self, number, prediction):
+        assert prediction["result"]
+        self.posted.append(number)
 
     def replace_prediction(self, number, prediction):
         self.replaced[number] = prediction

@@ -1,9 +1,12 @@
 """A config as a team edited it, and the frames of the editor that it sets up."""
 
+import re
+
 import pytest
 
 from hoi_backend.errors import ConfigError
 from hoi_backend.labelstudio.config import parse_config
+from hoi_backend.labelstudio.connecting import with_roles
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate
 from hoi_models.scene import Keyframe
 from hoi_models.video import VideoInfo
@@ -78,3 +81,20 @@ def test_a_box_is_hidden_in_its_gaps_and_after_its_end():
     sequence = FrameGrid(24, VideoInfo(10, 640, 360, 30)).sequence(keyframes)
     assert [(key["frame"], key["enabled"]) for key in sequence] == [(1, True), (25, False), (49, True), (73, False)]
     assert [sequence[0][name] for name in ("x", "y", "width", "height")] == [10, 10, 10, 40]
+
+
+def test_a_teams_own_names_get_roles_and_the_rest_of_the_config_stays():
+    own = CONFIG.replace('name="verb"', 'style="a>b" name="action"').replace('value="Event"', "value='Step'")
+    mapped = with_roles(own, {"verb": "action", "event-span": "Step"})
+    assert parse_config(mapped).roles.items() >= {"verb": "action", "event-span": "Step", "noun": "noun"}.items()
+    assert parse_config(mapped).ontology == parse_config(CONFIG).ontology
+    assert (re.sub(' hoi-role="[a-z-]+"', "", mapped), with_roles(mapped, {"verb": "action"})) == (own, mapped)
+
+
+@pytest.mark.parametrize(
+    ("names", "advice"),
+    [({"colour": "verb"}, "not a role"), ({"verb": "absent"}, "perRegion"), ({"onset": "noun"}, "must be a number")],
+)
+def test_a_role_that_cannot_be_given_says_why(names, advice):
+    with pytest.raises(ConfigError, match=advice):
+        with_roles(CONFIG, names)

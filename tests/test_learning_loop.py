@@ -15,6 +15,7 @@ from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.learning import loop
 from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.files import Files
+from hoi_backend.store.queue import Priority
 from hoi_backend.store.trace import Trace
 from hoi_models.learning.lessons import trust_in
 from simulated_editor import Session, drawn_annotation
@@ -220,3 +221,38 @@ def test_the_worker_goes_on_while_the_command_line_trains(team):
     with FileLock(team.backend.settings.home / f"learn-{PROJECT}.lock"):
         assert team.learn(GOOD, 1, 2) == 0
     assert team.learn() == 1
+
+
+OTHER = "2.1700000000"
+
+
+def test_projects_share_no_model_and_no_log(team):
+    team.learn(GOOD, 1, 2)
+    rows = len(list(Trace(team.workspace.database, PROJECT).entries()))
+    team.backend.predict(task(1), config=CONFIG, project=OTHER)
+    team.backend.worker.work(Priority.BULK)
+    assert verbs(Editor(team.backend.predict(task(1), config=CONFIG, project=OTHER)[0]["result"])) != LEARNED
+    assert [entry.kind for entry in Trace(team.workspace.database, OTHER).entries()] == ["prediction"]
+    assert len(list(Trace(team.workspace.database, PROJECT).entries())) == rows
+
+
+def test_a_copied_model_serves_until_the_projects_own_is_better(team):
+    team.learn(GOOD, 1, 2, 3)
+    revisions = team.workspace.revisions
+    team.workspace.projects.remember(OTHER, label_config=CONFIG, learn_at=time.time() + 1000)
+    revisions.copy(PROJECT, OTHER)
+    assert team.learn(None, 1, 2, 3) == 0
+    copy = revisions.copy(OTHER, PROJECT)
+    assert (team.learn(GOOD | {"was_cancelled": True}, 4), verbs(team.open(20))) == (copy, LEARNED)
+    assert (team.learn(GOOD, 5), "Kept the copied model" in team.project.learning_note) == (copy, True)
+    assert team.learn(HARMFUL, 5, 6, 7) > copy
+
+
+def test_a_new_revision_does_not_analyse_again_what_the_cache_evicted(team):
+    team.open(20)
+    team.learn(GOOD, 1, 2)
+    Files(team.backend.settings).trim("cache/evidence-", 0)
+    for _ in range(2):
+        courier.renew_outdated(team.workspace)
+        team.backend.worker.work()
+    assert (team.backend.analyst.analysed.count("20.mp4"), team.workspace.queue.outdated()) == (1, None)

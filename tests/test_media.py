@@ -1,38 +1,27 @@
 """Fetching videos, against two servers on loopback that stand for Label Studio and for a bucket."""
 
 import base64
-import threading
-from contextlib import contextmanager
+import shutil
+import time
 
+import jwt
 import pytest
-from flask import Flask, redirect, request
-from werkzeug.serving import make_server
+from flask import redirect
 
 from hoi_backend.errors import MediaError
-from hoi_backend.labelstudio import media
+from hoi_backend.labelstudio import hosts, media
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.settings import Settings
-
-
-@contextmanager
-def recording_server(answer):
-    app, calls = Flask(__name__), []
-
-    @app.get("/<path:path>")
-    def anything(path):
-        calls.append((request.path, request.args.to_dict(), request.headers.get("Authorization")))
-        return answer(request.path)
-
-    server = make_server("127.0.0.1", 0, app)
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    yield f"http://127.0.0.1:{server.port}", calls
-    server.shutdown()
+from hoi_models.errors import VideoError
+from hoi_models.video import probe
+from servers import recording_server
 
 
 @pytest.fixture
 def bucket():
-    answers = {"/loop": redirect("/loop"), "/gone": ("", 404)}
+    answers = {"/loop": redirect("/loop"), "/gone": ("", 404), "/to-file": redirect("file:///a.mp4")}
     with recording_server(lambda path: answers.get(path, "from the bucket")) as server:
+        answers["/to-localhost"] = redirect(server[0].replace("127.0.0.1", "localhost") + "/a.mp4")
         yield server
 
 
@@ -69,7 +58,8 @@ def test_cloud_storage_goes_through_label_studio_and_the_token_stops_there(fetch
 def test_the_token_goes_to_no_other_server_and_to_no_api_path(fetch, studio, bucket):
     fetch(f"{bucket[0]}/data/a.mp4")
     fetch(f"{studio[0]}/data/../api/users")
-    assert [call[2] for call in bucket[1] + studio[1]] == [None, None]
+    fetch(f"{studio[0]}/data/%2e%2e/api/users")
+    assert [call[2] for call in bucket[1] + studio[1]] == [None, None, None]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +68,7 @@ def test_the_token_goes_to_no_other_server_and_to_no_api_path(fetch, studio, buc
         ("{bucket}/gone", "answered 404"),
         ("{bucket}/loop", "redirects too often"),
         ("/data/private.mp4", "LABEL_STUDIO_API_KEY"),
+        ("{bucket}/to-file", "not a valid http"),
         ("clips/a.mp4", "must be an upload"),
         ("file:///a.mp4", "must be an upload"),
     ],
@@ -92,10 +83,64 @@ def test_a_video_over_the_limit_is_refused(fetch):
         fetch("/data/a.mp4", max_video_bytes=5)
 
 
-def test_a_host_deeper_in_the_network_than_label_studio_needs_permission(fetch, bucket, monkeypatch):
-    monkeypatch.setattr(media, "_depth", {"127.0.0.1": media.PUBLIC, "localhost": media.PRIVATE}.get)
-    source = bucket[0].replace("127.0.0.1", "localhost") + "/a.mp4"
+def names_resolve_to(monkeypatch, **addresses):
+    """For the guard only. Whatever it lets through still connects to our own servers on loopback."""
+    real = hosts.resolve
+    monkeypatch.setattr(
+        hosts, "resolve", lambda host: [hosts._parsed(addresses[host])] if host in addresses else real(host)
+    )
+
+
+@pytest.mark.parametrize(
+    "address", ["10.1.2.3", "169.254.0.9", "0.0.0.0", "::ffff:10.1.2.3", "64:ff9b::a01:203", "fd00::1"]
+)
+@pytest.mark.parametrize("path", ["{inner}/a.mp4", "{bucket}/to-localhost"])
+def test_an_internal_host_needs_permission_also_behind_a_redirect(fetch, bucket, monkeypatch, address, path):
+    names_resolve_to(monkeypatch, localhost=address)
+    source = path.format(bucket=bucket[0], inner=bucket[0].replace("127.0.0.1", "localhost"))
     with pytest.raises(MediaError, match="HOI_MEDIA_HOSTS"):
         fetch(source)
+    assert "/a.mp4" not in [call[0] for call in bucket[1]]
+    assert fetch(source, media_hosts="local*") == "from the bucket"
+
+
+def test_a_name_that_turns_internal_after_the_check_is_sent_nothing(fetch, bucket, monkeypatch):
+    names_resolve_to(monkeypatch, localhost="93.184.216.34", **{"127.0.0.1": "10.1.2.3"})
+    with pytest.raises(MediaError, match="HOI_MEDIA_HOSTS"):
+        fetch(bucket[0].replace("127.0.0.1", "localhost") + "/a.mp4")
     assert not bucket[1]
-    assert fetch(source, media_hosts="localhost") == "from the bucket"
+
+
+def test_the_list_can_be_made_the_only_way_out(fetch, bucket):
+    with pytest.raises(MediaError, match="not in HOI_MEDIA_HOSTS"):
+        fetch(f"{bucket[0]}/a.mp4", only_media_hosts=True)
+    assert fetch("/data/a.mp4", only_media_hosts=True) == "from the studio"
+    assert fetch("s3://bucket/a.mp4", only_media_hosts=True) == "from the bucket"
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    ["#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\n{inner}\n#EXT-X-ENDLIST\n", "ffconcat version 1.0\nfile {inner}\n"],
+    ids=["hls", "concat"],
+)
+@pytest.mark.parametrize("name", ["list.m3u8", "list.mp4"])
+def test_a_playlist_opens_neither_a_file_nor_an_address(playlist, name, bucket, awkward, tmp_path):
+    shutil.copy(awkward["plain"], tmp_path / "beside.mp4")
+    for inner in ("beside.mp4", f"{bucket[0]}/a.mp4"):
+        (tmp_path / name).write_text(playlist.format(inner=inner))
+        with pytest.raises(VideoError, match="not a video"):
+            probe(tmp_path / name)
+    assert not bucket[1]
+
+
+def test_a_personal_token_is_exchanged_again_when_its_access_token_expires(tmp_path):
+    def signed(kind, seconds):
+        return jwt.encode({"token_type": kind, "exp": time.time() + seconds}, None, algorithm="none")
+
+    expired, fresh = signed("access", -1), signed("access", 300)
+    issued = [fresh, expired]
+    with recording_server(lambda path: {"access": issued.pop()} if "refresh" in path else "video") as (url, calls):
+        client = Client(url, signed("refresh", 1000))
+        client.authorisation()
+        media.MediaFetcher(Settings(), client).fetch("/data/a.mp4", 5, tmp_path / "video", lambda: None)
+    assert calls[-1][2] == f"Bearer {fresh}"

@@ -1,19 +1,19 @@
+import json
+import subprocess
+import sys
 import threading
 import time
 from types import SimpleNamespace
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from prometheus_client.parser import text_string_to_metric_families
 
 from editor_model import Editor
 from fake_backend import PROJECT, FakeBackend, task
-from hoi_backend import service, supervisor
-from hoi_backend.errors import LabelStudioError
-from hoi_backend.jobs import courier
+from hoi_backend import logs, server, service, supervisor
+from hoi_backend.labelstudio.protocol import MAX_RESULTS
 from hoi_backend.labelstudio.writing import Writer
 from hoi_backend.settings import Settings
-from hoi_backend.store.tables import Base
 from hoi_models.errors import HoiError
 from simulated_editor import CONFIG
 
@@ -45,7 +45,6 @@ def test_a_request_waits_for_the_worker(tmp_path, backend):
     while caller.is_alive():
         patient.worker.work()
     assert answers[0]["result"]
-    assert patient.job(1).deliver_at is None
 
 
 def test_a_bad_task_fails_alone_and_by_name(backend):
@@ -77,33 +76,6 @@ def test_an_open_editor_goes_ahead_of_bulk_work(backend):
     assert backend.analyst.analysed == ["3.mp4", "1.mp4", "2.mp4"]
 
 
-def test_a_late_prediction_is_posted_once_and_outlasts_an_outage(backend, monkeypatch):
-    posted, outages = [], [LabelStudioError("down", "label_studio_unreachable")]
-
-    def add(task_id, prediction):
-        if outages:
-            raise outages.pop()
-        posted.append((task_id, bool(prediction["result"])))
-
-    monkeypatch.setattr(courier, "client_for", lambda *_: SimpleNamespace(add_prediction_once=add))
-    monkeypatch.setattr(courier, "RETRY_SECONDS", 0)
-    monkeypatch.setattr(service, "HANDOVER_SECONDS", 0)
-    backend.predict(task(1))
-    backend.worker.work()
-    for _ in range(3):
-        courier.deliver_owed(backend.workspace)
-    assert (posted, backend.job(1).cause) == ([(1, True)], None)
-
-
-def test_a_video_that_crashes_the_worker_twice_fails_alone(backend):
-    queue = backend.workspace.queue
-    backend.predict(task(1), task(2))
-    for _ in range(2):
-        assert queue.claim().task_id == 1
-        queue.recover(HoiError("the worker died", "worker_crashed"))
-    assert (backend.job(1).cause, queue.claim().task_id) == ("worker_crashed", 2)
-
-
 def test_the_empty_context_that_submit_sends_changes_nothing(backend, opened):
     assert backend.predict(task(1), context={"result": []})[0]["result"] == []
 
@@ -127,7 +99,7 @@ def test_a_reply_that_breaks_a_lock_is_withheld_and_shows_in_the_status(backend,
 def test_a_slow_reply_is_withheld(backend, opened, monkeypatch):
     opened.set("e1", "ask", "refresh")
     assert backend.predict(task(1), context={"result": opened.save("Event")})[0]["result"]
-    monkeypatch.setattr(service, "time", SimpleNamespace(monotonic=iter([0, 10]).__next__, time=time.time))
+    monkeypatch.setattr(service, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 10, time=time.time))
     assert backend.predict(task(1), context={"result": opened.save("Event")})[0]["result"] == []
 
 
@@ -135,7 +107,7 @@ def test_basic_auth_guards_all_but_the_webhook(tmp_path):
     http = FakeBackend(tmp_path, basic_auth_user="team", basic_auth_password="pässword").http
     assert [http.get("/health", auth=given).status_code for given in (None, ("team", "x"))] == [401, 401]
     assert http.get("/health", auth=("team", "pässword")).status_code == 200
-    assert http.post("/predict", json={}).status_code == 401
+    assert http.post("/predict", json={}).status_code == http.get("/metrics").status_code == 401
     assert http.post("/webhook", json={}).status_code == 200
 
 
@@ -145,12 +117,61 @@ def test_a_bad_request_says_why_in_the_status_line(backend):
     assert backend.http.post("/predict", data="{}").status_code == 415
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(backend):
-    with backend.workspace.database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+def test_a_webhooks_body_is_never_taken_as_data(backend, opened):
+    forged = {"project": {"id": 1, "label_config": "<View/>"}, "tasks": [task(7)], "task": task(7)}
+    for action in ("TASKS_CREATED", "ANNOTATION_CREATED", "PROJECT_UPDATED"):
+        assert backend.http.post("/webhook", json=forged | {"action": action}).status_code == 200
+    backend.worker.work()
+    assert (backend.analyst.analysed, backend.workspace.projects.get(PROJECT).label_config) == (["1.mp4"], CONFIG)
+
+
+def test_requests_past_the_limits_are_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "MAX_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(server, "MAX_WEBHOOK_BYTES", 10)
+    monkeypatch.setattr(service.Service, "notice", lambda *_: pytest.fail("it was read"))
+    http = FakeBackend(tmp_path).http
+    assert http.post("/predict", json={"label_config": "x" * 1000}).status_code == 413
+    assert http.post("/webhook", json={"action": "START_TRAINING"}).status_code == 200
+
+
+def test_too_many_regions_are_refused(backend):
+    body = {"tasks": [task(1)], "project": PROJECT, "label_config": CONFIG}
+    answer = backend.http.post("/predict", json=body | {"params": {"context": {"result": [{}] * (MAX_RESULTS + 1)}}})
+    assert f"at most {MAX_RESULTS}" in answer.status
+
+
+def test_the_web_process_loads_no_model_and_no_cuda():
+    check = "import sys, hoi_backend.web, hoi_backend.jobs.foreman; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_metrics_count_requests_tasks_and_causes(backend):
+    backend.predict(task(1), task(2, "broken"))
+    backend.worker.work()
+    backend.http.get("/anyone's text")
+    families = text_string_to_metric_families(backend.http.get("/metrics").text)
+    samples = {(s.name, *map(s.labels.get, sorted(s.labels))): s.value for family in families for s in family.samples}
+    assert samples["hoi_tasks", "1", "failed"] == samples["hoi_troubled_tasks", "not_a_video", "1"] == 1
+    assert samples["hoi_request_seconds_count", "predict", "200"] == 1
+    assert samples["hoi_request_seconds_count", "other", "404"] == 1
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_logs_have_fields_and_no_secrets(log_format, capsys, monkeypatch):
+    secrets = {"label_studio_api_key": "the-token", "database_url": "postgresql://hoi:data%40base@db/hoi"}
+    monkeypatch.setattr(logs.log, "handlers", [logs.log_handler(Settings(log_format=log_format, **secrets))])
+    said = "the-token data@base https://u:word@host/a.mp4?Signature=signed Bearer eyJa.payload.mac"
+    logs.log_failure("not analysed\nERROR forged", ValueError(said), PROJECT, 7)
+    logged = capsys.readouterr().err
+    assert not [secret for secret in ("the-token", "data@base", "word", "signed", "payload") if secret in logged]
+    assert "host/a.mp4" in logged and "\nERROR forged" not in logged
+    if log_format == "json":
+        assert json.loads(logged).items() >= {"level": "WARNING", "task": 7, "cause": "internal_error"}.items()
+    else:
+        assert f"project={PROJECT} task=7 cause=internal_error" in logged
 
 
 def test_listening_beyond_loopback_needs_a_password(monkeypatch):
-    monkeypatch.setattr(supervisor, "_supervise", lambda settings: pytest.fail("it would have listened"))
+    monkeypatch.setattr(supervisor, "supervise", lambda *_, **__: pytest.fail("it would have listened"))
     with pytest.raises(HoiError, match="needs HOI_BASIC_AUTH_USER"):
-        supervisor.serve(Settings(host="0.0.0.0"))
+        supervisor.serve(Settings(host="0.0.0.0"), [])

@@ -1,16 +1,12 @@
-"""What the web process and the worker have in common as children of `hoi serve`."""
+"""What the web process and the workers have in common as children of the supervisor."""
 
-import logging
 import os
 import signal
 import sys
 import threading
+from pathlib import Path
 
-
-def start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    # Only ours: HTTP libraries log whole addresses, and presigned ones are secrets.
-    logging.getLogger("hoi_backend").setLevel(logging.INFO)
+from hoi_backend.settings import Settings
 
 
 def stop_with_parent() -> None:
@@ -21,3 +17,7 @@ def stop_with_parent() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def downloads_of(settings: Settings, worker: str) -> Path:
+    return settings.home / "downloads" / worker

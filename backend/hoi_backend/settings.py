@@ -1,14 +1,16 @@
 """Settings, from `HOI_*` variables and the ecosystem's two."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hoi_backend.errors import SettingsError
 from hoi_models.errors import explain
 from hoi_models.perception.settings import PerceptionSettings
+
+SCHEMES = {"database_url": ("postgresql://", "postgres://"), "redis_url": ("redis://", "rediss://", "unix://")}
 
 
 class Settings(BaseSettings, PerceptionSettings):
@@ -16,6 +18,9 @@ class Settings(BaseSettings, PerceptionSettings):
 
     home: Path = Path("~/.local/share/label-studio-hoi")
     storage: str | None = None
+    cache_bytes: int = Field(50 * 10**9, ge=10**6)
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(9090, ge=1, le=65535)
     basic_auth_user: str | None = None
@@ -23,10 +28,13 @@ class Settings(BaseSettings, PerceptionSettings):
     label_studio_url: str | None = Field(None, validation_alias="LABEL_STUDIO_URL", pattern=r"^https?://[^/]")
     label_studio_api_key: SecretStr | None = Field(None, validation_alias="LABEL_STUDIO_API_KEY")
     media_hosts: Annotated[list[str], NoDecode] = []
+    only_media_hosts: bool = False
     max_video_bytes: int = Field(20 * 10**9, gt=0)
     predict_wait: float = Field(45.0, ge=0)
     learn_every: float = Field(120.0, ge=1)
     stall_seconds: float = Field(300.0, gt=0)
+    pick_up_new_tasks: bool = True
+    log_format: Literal["text", "json"] = "text"
 
     @field_validator("home", "hand_models")
     @classmethod
@@ -38,11 +46,24 @@ class Settings(BaseSettings, PerceptionSettings):
     def _listed(cls, hosts: Any) -> Any:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
+    @field_validator("database_url", "redis_url")
+    @classmethod
+    def _supported(cls, url: SecretStr | None, about: ValidationInfo) -> SecretStr | None:
+        schemes = SCHEMES[about.field_name or ""]
+        if url and not url.get_secret_value().startswith(schemes):
+            raise ValueError(f"it must begin with {' or '.join(schemes)}")
+        return url
+
     @model_validator(mode="after")
     def _whole_credentials(self) -> Self:
         if bool(self.basic_auth_user) != bool(self.basic_auth_password):
             raise ValueError("set both HOI_BASIC_AUTH_USER and HOI_BASIC_AUTH_PASSWORD, or neither")
         return self
+
+    @property
+    def basic_auth(self) -> tuple[str, str] | None:
+        password = self.basic_auth_password
+        return (self.basic_auth_user or "", password.get_secret_value()) if password else None
 
     def private_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
 
 from pydantic import TypeAdapter
 
@@ -12,9 +13,10 @@ from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.labelstudio.responses import proposals_in
 from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
+from hoi_backend.store.crew import Crew
 from hoi_backend.store.database import Database
 from hoi_backend.store.projects import Projects, StoredBatches
-from hoi_backend.store.queue import Queue
+from hoi_backend.store.queue import Priority, Queue, Run
 from hoi_backend.store.revisions import Revisions
 from hoi_backend.store.tables import Job, Project
 from hoi_backend.store.trace import Trace
@@ -31,7 +33,7 @@ HISTORY = TypeAdapter(History)
 def video_source(config: EditorConfig, task: Task) -> str:
     """Empty when the task has none; the worker then fails the task by name."""
     source = task_value(config.video_value, task.data) or task.data.get("$undefined$")
-    return source.strip() if isinstance(source, str) else ""
+    return source.strip().replace("\0", "") if isinstance(source, str) else ""
 
 
 def _policy(project: Project | None, config: EditorConfig, task: Task) -> Policy:
@@ -49,9 +51,20 @@ class Workspace:
         self.settings = settings
         self.database = Database(settings)
         self.queue, self.projects, self.cache = Queue(self.database), Projects(self.database), Cache(settings)
-        self.revisions = Revisions(settings, self.database)
+        self.revisions, self.crew = Revisions(settings, self.database), Crew(self.database)
         self._contexts: OrderedDict[tuple[str, EditorConfig, EventModel | None], Context] = OrderedDict()
         self._lock = threading.Lock()
+
+    def submit(
+        self,
+        project: str,
+        config: EditorConfig,
+        tasks: Iterable[Task],
+        priority: Priority,
+        deliver_at: float | None = None,
+        run: Run | None = None,
+    ) -> None:
+        self.queue.submit(project, ((task, video_source(config, task)) for task in tasks), priority, deliver_at, run)
 
     def editor(self, config: EditorConfig, task: Task, job: Job | None) -> TaskEditor | None:
         """None until the worker has analysed the task's video and embedded the config's words."""

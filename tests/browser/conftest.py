@@ -29,10 +29,12 @@ class Stack:
     variables: dict[str, str]
     legacy_token: str = LOGIN.token
 
-    def hoi(self, *arguments, succeeds=True):
+    def hoi(self, *arguments, succeeds=True, **variables):
         command = [*HOI, *map(str, arguments)]
-        run = subprocess.run(command, env=os.environ | self.variables, capture_output=True, text=True, check=False)
-        assert (run.returncode == 0) == succeeds, run.stderr
+        run = subprocess.run(
+            command, env=os.environ | self.variables | variables, capture_output=True, text=True, check=False
+        )
+        assert (run.returncode == 0) == succeeds, run.stdout + run.stderr
         return run.stdout + run.stderr
 
     def project(self, *videos, ontology="everyday"):
@@ -57,7 +59,9 @@ def stack(tmp_path_factory, browser):
         personal = page.request.post(f"{url}/api/token/").json()["token"]
         page.context.close()
         variables = {"LABEL_STUDIO_URL": url, "LABEL_STUDIO_API_KEY": personal, "HOI_HOME": str(folder / "hoi")}
-        with backend(folder, free_port(), **variables) as backend_url:
+        # Tests say what is analysed. The one about picking up new tasks has a backend of its own.
+        variables |= {"HOI_PORT": str(port := free_port()), "HOI_PICK_UP_NEW_TASKS": "false"}
+        with backend(folder, port, **variables) as backend_url:
             yield Stack(Client(url, personal), backend_url, folder, variables)
 
 

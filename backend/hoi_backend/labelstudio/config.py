@@ -24,6 +24,9 @@ CONTROL_TAGS = {
 }
 # A kind is drafted only while the control that carries its meaning is there.
 MAIN_CONTROL = {"event": "verb", "relation": "predicate", "caption": "caption"}
+# What `hoi-role` may say, so that a team's own controls and span labels keep their names.
+FIELD_ROLES = ("verb", "noun", "hand", "onset", "predicate", "subject", "object", "caption", "class", "entity")
+MAPPABLE_ROLES = (*(f"{kind}-span" for kind in SPAN_KINDS), *FIELD_ROLES)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Control:
 
     def spelling(self, label: str) -> str | None:
         return label if label in self.options else self._folded.get(label.casefold())
+
+    def playing(self, role: str) -> str | None:
+        return next((label for label, details in self.options.items() if details.get("hoi-role") == role), None)
 
     @cached_property
     def _folded(self) -> dict[str, str]:
@@ -60,8 +66,21 @@ class EditorConfig:
     @cached_property
     def span_labels(self) -> dict[str, str]:
         """The label of each kind of span that the config can show."""
-        labels = {kind: self.span.spelling(kind) for kind in SPAN_KINDS if self.span}
+        labels = {
+            kind: self.span.playing(f"{kind}-span") or self.span.spelling(kind) for kind in SPAN_KINDS if self.span
+        }
         return {kind: label for kind, label in labels.items() if label and MAIN_CONTROL[kind] in self.controls}
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The control or span label that plays each role."""
+        tracks = {"tracks": self.box_labels.name} if self.box_labels else {}
+        spans = {f"{kind}-span": label for kind, label in self.span_labels.items()}
+        return tracks | spans | {role: self.name_of(role) for role in FIELD_ROLES if role in self.controls}
+
+    def name_of(self, role: str) -> str:
+        """The `from_name` of its results."""
+        return self.controls[role].name if role in self.controls else role
 
     def label_for(self, item: Item) -> str | None:
         """None when the config has no place for the item."""
@@ -93,10 +112,16 @@ def _config_for(video: Element, aimed: list[Element]) -> EditorConfig:
         return next(iter([_control(element) for element in aimed if element.tag == tag][skip:]), None)
 
     per_region = [element for element in aimed if element.get("perregion", "").lower() == "true"]
-    controls = {name: _control(element) for element in per_region if (name := element.get("name")) in CONTROL_TAGS}
+    named = {element.get("name", ""): element for element in per_region if "hoi-role" not in element.attrib}
+    given = {role: element for element in per_region if (role := element.get("hoi-role")) is not None}
+    if unknown := sorted(given.keys() - set(FIELD_ROLES)):
+        raise ConfigError(f"hoi-role={unknown[0]!r} is not one of {', '.join(FIELD_ROLES)}")
+    controls = {role: _control(element) for role, element in (named | given).items() if role in CONTROL_TAGS}
     for name, control in controls.items():
         if control.tag not in CONTROL_TAGS[name]:
-            raise ConfigError(f"the control {name!r} must be a {' or '.join(CONTROL_TAGS[name])} tag; or rename it")
+            raise ConfigError(
+                f"the control {control.name!r} must be a {' or '.join(CONTROL_TAGS[name])} tag; or rename it"
+            )
     if "hand" in controls and not all(map(controls["hand"].spelling, ("left", "right"))):
         raise ConfigError("the control 'hand' needs the choices Left and Right; add them, or rename it")
     review = next((_control(e) for e in aimed if e.tag == "timelinelabels" and e.get("name") == "review"), None)
@@ -126,7 +151,8 @@ def _config_for(video: Element, aimed: list[Element]) -> EditorConfig:
     if not config.span_labels and not (box_labels and box_labels.options):
         raise ConfigError(
             "the labelling config has nothing to draft: add <Labels> (person, hand, object) beside a <VideoRectangle>, "
-            "or a first <TimelineLabels> with the label Event and a perRegion <Choices name='verb'>; see `hoi config`"
+            "or a first <TimelineLabels> with the label Event and a perRegion <Choices name='verb'>; see `hoi config`. "
+            "If it has those under other names, use `hoi init --project ID --map verb=NAME --map event-span=LABEL`"
         )
     return config
 
@@ -143,7 +169,7 @@ def _control(element: Element) -> Control:
         pending += [(grandchild, path) for grandchild in reversed(child)]
     if len(control.options) > 2 * MAX_LABELS + 3:
         raise ConfigError(f"the control {control.name!r} has too many choices; keep to {MAX_LABELS}")
-    if not control.options and control.tag in PICKERS and control.name in CONTROL_TAGS:
+    if not control.options and control.tag in PICKERS and element.get("hoi-role", control.name) in CONTROL_TAGS:
         raise ConfigError(f"the control {control.name!r} lists no <Choice>; write its choices into the config")
     return control
 

@@ -1,11 +1,13 @@
 """What Label Studio sends. Results stay as they arrived, since locked and foreign ones go back unchanged."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MODEL_VERSION = "hoi"
 MAX_RESULTS = 100_000
+MAX_TASKS = 200_000
 
 Result = dict[str, Any]
 Results = Annotated[list[Result], BeforeValidator(lambda results: results or []), Field(max_length=MAX_RESULTS)]
@@ -59,6 +61,16 @@ class Task(_Wire):
         return {"id": self.id, "data": self.data, "annotations": [first.model_dump() for first in self.submitted[:1]]}
 
 
+class TaskRow(_Wire):
+    """A task as a listing gives it, without results."""
+
+    id: int
+    data: dict[str, Any]
+    created_at: datetime
+    total_annotations: int
+    total_predictions: int
+
+
 class LiveContext(_Wire):
     result: Results = []
 
@@ -71,10 +83,15 @@ ProjectKey = Annotated[str, Field(pattern=r"^\d{1,18}(\.\d{1,18})?$")]
 
 
 class PredictRequest(_Wire):
-    tasks: list[Task]
+    tasks: list[Task] = Field(max_length=MAX_TASKS)
     project: ProjectKey
     label_config: str
     params: PredictParams | None = None
+
+    @property
+    def live(self) -> list[Result] | None:
+        """The open editor's regions, when it is a refresh."""
+        return self.params.context.result if self.params and self.params.context else None
 
 
 class SetupRequest(_Wire):

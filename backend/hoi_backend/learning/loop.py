@@ -6,16 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from filelock import FileLock, Timeout
-
-from hoi_backend.errors import LabelStudioError, named_failure
-from hoi_backend.jobs.connection import client_for
+from hoi_backend.errors import BusyError, LabelStudioError
+from hoi_backend.jobs.connection import client_for, current_config
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.meta import digest
 from hoi_backend.labelstudio.protocol import project_id
 from hoi_backend.learning.project_lessons import ProjectLessons
 from hoi_backend.learning.supervision import Supervision
+from hoi_backend.logs import log_failure
 from hoi_backend.store.revisions import UNTRAINED
 from hoi_backend.workspace import Workspace
 from hoi_models.learning.gate import judge
@@ -40,28 +39,24 @@ class Learner:
     def learn_due(self) -> None:
         """Every project is looked at now and then, which is all that it takes where webhooks are blocked."""
         projects, settings = self.workspace.projects, self.workspace.settings
-        if (project := projects.claim_for_learning(settings.learn_every)) is None:
+        if (project := projects.learning.claim(settings.learn_every)) is None:
             return
         started = time.time()
         try:
             if client := client_for(settings, project):
                 self.learn(client, project.key)
-        except Timeout:  # `hoi train` has the project, and may be waiting for this worker to analyse its videos
-            projects.learn_by(project_id(project.key), started + BUSY_SECONDS)
-        except Exception as error:
-            named = named_failure(error)
+        except BusyError:  # another has the project, and may be waiting for this worker to analyse its videos
+            projects.learning.bring_forward(project_id(project.key), started + BUSY_SECONDS)
+        except Exception as error:  # noqa: BLE001
+            named = log_failure("not learning", error, project.key)
             if isinstance(named, LabelStudioError) and named.cause == "not_found":
-                projects.remember(project.key, learn_at=None)
-            log.warning("project %s: not learning: %s", project.key, named, exc_info=named is not error)
+                projects.learning.end(project.key)
             projects.remember(project.key, learning_note=f"{named.cause}: {named}")
-        projects.rest_until(project.key, 2 * time.time() - started)  # so that bulk work gets half of the time
+        projects.learning.rest_until(project.key, 2 * time.time() - started)  # so that bulk work gets half of the time
 
     def source(self, client: Client, key: str) -> tuple[ProjectLessons, str]:
         """The project's lessons under its present config, and a digest of all that they depend on."""
-        current_key, label_config = client.project(project_id(key))
-        if current_key != key:
-            raise LabelStudioError("Label Studio now has another project under this id", "not_found")
-        self.workspace.projects.remember(key, label_config=label_config)
+        label_config = current_config(self.workspace, client, key)
         source = ProjectLessons(self.workspace, key, parse_config(label_config), self.analyse)
         return source, digest([source.read_back(client), label_config, self.workspace.settings.fingerprint])
 
@@ -71,7 +66,7 @@ class Learner:
 
     def learn(self, client: Client, key: str, on_request: bool = False) -> str:
         """Returns what happened, in a sentence. A request waits for its turn, and tries even with nothing new."""
-        with FileLock(self.workspace.settings.home / f"learn-{key}.lock", timeout=-1 if on_request else 0):
+        with self.workspace.database.lock(f"learn-{key}", wait=on_request):
             source, state = self.source(client, key)
             project = self.workspace.projects.get(key)
             assert project  # `source` remembered it
@@ -89,7 +84,7 @@ class Learner:
             for lesson in lessons:  # it points back at its context, which would keep the evidence in memory
                 lesson.context.memory.clear()
             self.workspace.projects.remember(key, learned_state=state, learning_note=note)
-            log.info("project %s: %s", key, note)
+            log.info("%s", note, extra={"project": key})
             return note
 
     def _revise(self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, failed: int) -> str:
@@ -103,12 +98,19 @@ class Learner:
             return "Kept the current revision."
         fit = partial(train, ontology, pause=self.pause)
         summary = f"{sum(len(lesson.events) for lesson in lessons)} events in {len(lessons)} videos"
-        verdict = judge(lessons, unchanged, fit) if lessons else None
+        # A copy of another project's model has none of this one's videos, and is itself the one to beat.
+        is_copy = current and current.encoders == encoders and not current.videos
+        copied = current.serving(ontology, encoders) if current and is_copy else None
+        verdict = (
+            judge(lessons, unchanged, lambda some: copied if copied and not some else fit(some)) if lessons else None
+        )
         if verdict is None:
-            if current and not failed:  # the annotations that it came from are gone
+            if current and not failed and not copied:  # the annotations that it came from are gone
                 revisions.switch(key, UNTRAINED)
             return "Too few reviewed events to learn from yet."
         summary += f"; held-out accuracy {verdict.before:.0%} before, {verdict.after:.0%} after"
+        if copied and verdict.after <= verdict.before:
+            return f"Kept the copied model, since this project's own is no better yet: {summary}."
         if verdict.is_worse:
             return f"Kept the current revision, since the new annotations make it worse: {summary}."
         number = revisions.publish(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hoi_backend.errors import PASSING_CAUSES
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate
@@ -22,7 +23,7 @@ from hoi_models.lexicon import Lexicon, lexicon_prompts
 MAX_TASKS = 2000
 MAX_EVENTS = 10_000
 MAX_SECONDS = 12 * 3600
-WORTH_ANOTHER_TRY = ("media_unavailable", "unauthorised", "model_unavailable", "label_studio_unreachable")
+WORTH_ANOTHER_TRY = PASSING_CAUSES | {"media_unavailable"}
 
 
 @dataclass(frozen=True)

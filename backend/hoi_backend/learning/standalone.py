@@ -3,24 +3,23 @@
 import time
 
 from hoi_backend.analyst import Analyst
-from hoi_backend.jobs.worker import Worker
+from hoi_backend.jobs.worker import OTHERS_POLL_SECONDS, Worker
 from hoi_backend.learning.loop import Learner
 from hoi_backend.settings import Settings
 from hoi_backend.store.queue import Priority
-from hoi_backend.supervisor import is_serving
 from hoi_backend.workspace import Workspace
 
 
 def standalone_learner(settings: Settings) -> Learner:
-    """Videos are analysed by the running backend's worker, so that the backbones load once; or else here."""
+    """Videos are analysed by the running backend's workers, so that the backbones load once; or else here."""
     workspace = Workspace(settings)
 
     def analyse() -> None:
         while workspace.queue.has_work(Priority.LEARNING):
-            if is_serving(settings):
-                time.sleep(0.3)
+            if workspace.crew.workers():
+                time.sleep(OTHERS_POLL_SECONDS)
             else:
-                workspace.queue.recover()
+                workspace.queue.release_abandoned()
                 Worker(workspace, Analyst(settings)).work(more_urgent_than=Priority.BULK)
 
     return Learner(workspace, analyse)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from hoi_backend.errors import is_disk_full
 from hoi_backend.settings import Settings
 from hoi_backend.store.files import Files
 from hoi_models.evidence import EVIDENCE_FORMAT, Evidence
@@ -15,6 +16,9 @@ from hoi_models.geometry import Array
 from hoi_models.lexicon import Prompts
 
 T = TypeVar("T")
+EVICTABLE = "cache/evidence-"
+# Listing the cache is slow, so a process trims it only after writing this share of the cap, and leaves room for ten.
+TRIM_EVERY, TRIM_TO = 0.01, 0.9
 
 
 class Cache:
@@ -22,12 +26,22 @@ class Cache:
         self._files = Files(settings)
         self._evidence_folder = f"evidence-{EVIDENCE_FORMAT}/{settings.fingerprint}"
         self._encoder = (settings.encoder, settings.full_precision)
+        self._cap = settings.cache_bytes
+        self._untrimmed = self._cap  # so that the first write trims
 
     def evidence(self, video_hash: str) -> Evidence | None:
         return self._read(self._cached(video_hash), Evidence.from_bytes)
 
     def put_evidence(self, video_hash: str, evidence: Evidence) -> None:
-        self._files.write(self._cached(video_hash), evidence.to_bytes())
+        content = evidence.to_bytes()
+        self._untrimmed += len(content)
+        if self._untrimmed >= TRIM_EVERY * self._cap:
+            self._files.trim(EVICTABLE, TRIM_TO * self._cap - len(content))
+            self._untrimmed = 0
+        self._write(self._cached(video_hash), content)
+
+    def size(self) -> int:
+        return self._files.size(EVICTABLE)
 
     def has_evidence(self, project: str, video_hash: str) -> bool:
         return self._files.exists(self._kept(project, video_hash)) or self._files.exists(self._cached(video_hash))
@@ -36,7 +50,7 @@ class Cache:
         """From now on it outlasts the cache, and the video itself."""
         evidence = self._read(self._kept(project, video_hash), Evidence.from_bytes)
         if evidence is None and (evidence := self.evidence(video_hash)):
-            self._files.write(self._kept(project, video_hash), evidence.to_bytes())
+            self._write(self._kept(project, video_hash), evidence.to_bytes())
         return evidence
 
     def restore(self, project: str, video_hash: str) -> bool:
@@ -56,7 +70,7 @@ class Cache:
         return self._read(self._words_name(prompts), safetensors.numpy.load)
 
     def put_words(self, prompts: Prompts, tables: dict[str, Array]) -> None:
-        self._files.write(self._words_name(prompts), safetensors.numpy.save(tables))
+        self._write(self._words_name(prompts), safetensors.numpy.save(tables))
 
     def _cached(self, video_hash: str) -> str:
         return f"cache/{self._evidence_folder}/{video_hash}"
@@ -66,6 +80,16 @@ class Cache:
 
     def _words_name(self, prompts: Prompts) -> str:
         return f"cache/words-1/{hashlib.sha256(json.dumps([self._encoder, prompts]).encode()).hexdigest()}"
+
+    def _write(self, name: str, content: bytes) -> None:
+        """A disk that fills before the cap is reached costs the oldest tenth of the cache, not the job."""
+        try:
+            self._files.write(name, content)
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            self._files.trim(EVICTABLE, TRIM_TO * self.size() - len(content))
+            self._files.write(name, content)
 
     def _read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """A damaged entry is a miss: it can be made again."""

@@ -9,7 +9,10 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from hoi_backend.labelstudio.batches import Sent
 from hoi_backend.store.database import Database
 from hoi_backend.store.tables import Batch, Job, Project, of_project
+from hoi_backend.store.turns import Turns
 from hoi_models.errors import HoiError
+
+MUST_RENEW = -1  # in place of a job's revision
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,9 @@ class Projects:
             project = session.get_one(Project, key)
             before, after = granted(project.history), granted(history)
             if before.keys() != after.keys() or any(after[name] > before[name] + 0.05 for name in after):
-                session.execute(update(Job).where(Job.project == key, Job.revision.is_not(None)).values(revision=-1))
+                session.execute(
+                    update(Job).where(Job.project == key, Job.revision.is_not(None)).values(revision=MUST_RENEW)
+                )
             project.history = history
 
     def with_id(self, project_id: int | None) -> list[Project]:
@@ -51,31 +56,18 @@ class Projects:
 
     def newest_key(self, project_id: int) -> str:
         if not (known := self.with_id(project_id)):
-            raise HoiError(f"project {project_id} is not known in this HOI_HOME", "not_found")
+            raise HoiError(
+                f"project {project_id} is not known to this backend; check HOI_HOME or HOI_DATABASE_URL", "not_found"
+            )
         return known[-1].key
 
-    def learn_by(self, project_id: int, moment: float) -> None:
-        """Bring the project's next turn forward. Calls that come before that turn merge into it."""
-        due_later = [*of_project(Project.key, project_id), Project.learn_at > moment]
-        with self.database.reading() as session:
-            if session.scalar(select(Project.key).where(*due_later)) is None:
-                return
-        self._set_turn(due_later, moment)
+    @property
+    def learning(self) -> Turns:
+        return Turns(self.database, Project.learn_at)
 
-    def rest_until(self, key: str, moment: float) -> None:
-        self._set_turn([Project.key == key, Project.learn_at < moment], moment)
-
-    def claim_for_learning(self, next_in: float) -> Project | None:
-        """The next turn is set first, so that what is submitted during this one brings it forward again."""
-        with self.database.reading() as session:
-            project = session.scalar(select(Project).where(Project.learn_at <= time.time()).order_by(Project.learn_at))
-        if project:
-            self._set_turn([Project.key == project.key], time.time() + next_in)
-        return project
-
-    def _set_turn(self, conditions: list[ColumnElement[bool]], moment: float) -> None:
-        with self.database.writing() as session:
-            session.execute(update(Project).where(*conditions).values(learn_at=moment))
+    @property
+    def pick_up(self) -> Turns:
+        return Turns(self.database, Project.pick_up_at)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 from sqlalchemy import func, select
 
+from hoi_backend.labelstudio.protocol import project_id
 from hoi_backend.settings import Settings
 from hoi_backend.store.database import Database
 from hoi_backend.store.files import Files
@@ -64,6 +66,17 @@ class Revisions:
                     session.delete(session.merge(old))
                 self._files.remove(_name(project, old.number))
         return number
+
+    def copyable(self, source: str) -> TrainedModel:
+        """The weights and nothing else: no video, review or earned authority comes with them."""
+        if (model := self.current(source)) is None:
+            raise HoiError(f"project {project_id(source)} has no trained model yet", "no_such_revision")
+        return replace(model, videos={})
+
+    def copy(self, source: str, project: str) -> int:
+        summary = f"copied from revision {self.number(source)} of project {project_id(source)}"
+        with self._database.lock(f"learn-{project}", wait=True):
+            return self.publish(project, self.copyable(source), summary, {})
 
     def switch(self, project: str, number: int | None = None) -> int:
         """To that revision, or else to the one that the current revision replaced."""

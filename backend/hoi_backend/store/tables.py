@@ -1,5 +1,6 @@
 """The database's tables. Every change here needs a migration."""
 
+import time
 from enum import StrEnum
 from typing import Any
 
@@ -10,8 +11,10 @@ from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Mapped, mappe
 class JobState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
+    POSTING = "posting"
     DONE = "done"
     FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 class Base(DeclarativeBase):
@@ -32,13 +35,19 @@ class Project(Base):
     learned_state: Mapped[str | None]
     learning_note: Mapped[str | None]
     history: Mapped[Any | None]  # what the controller knows; it can be fitted again from the trace
+    pick_up_at: Mapped[float | None] = mapped_column(default=0.0)
+    new_since: Mapped[float] = mapped_column(default=lambda: time.time())  # tasks made later are picked up
 
 
 class Job(Base):
     """The analysis of one task's video. From `deliver_at` on, its prediction is owed through the API."""
 
     __tablename__ = "jobs"
-    __table_args__ = (Index("jobs_in_order", "state", "priority", "queued_at"), Index("jobs_owed", "deliver_at"))
+    __table_args__ = (
+        Index("jobs_in_order", "state", "priority", "queued_at", "task_id"),
+        Index("jobs_owed", "deliver_at"),
+        Index("jobs_of_run", "run"),
+    )
 
     project: Mapped[str] = mapped_column(primary_key=True)
     task_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -55,6 +64,23 @@ class Job(Base):
     revision: Mapped[int | None]  # of the prediction that Label Studio has, while that may still be replaced
     cause: Mapped[str | None]
     message: Mapped[str | None]
+    worker: Mapped[str | None]  # that claimed it last
+    run: Mapped[str | None]
+    attempts: Mapped[int] = mapped_column(default=0)  # that failed in a row, for a cause that may pass
+    retry_at: Mapped[float] = mapped_column(default=0.0)
+    posted_at: Mapped[float] = mapped_column(default=0.0)
+
+
+class Member(Base):
+    """A web server or a worker. Those that work together have the same `setup`."""
+
+    __tablename__ = "members"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    is_worker: Mapped[bool]
+    setup: Mapped[str]
+    seen_at: Mapped[float]
 
 
 class Batch(Base):
