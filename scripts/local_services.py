@@ -142,7 +142,7 @@ def postgresql(folder: Path) -> Iterator[tuple[Program, str]]:
         options: dict[str, Any] = {"cwd": data}
         if os.geteuid() == 0:  # it refuses to run as root
             shutil.chown(data, options.setdefault("user", "postgres"))
-        create = [tools / "initdb", "-D", data, "-U", "hoi", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        create = [str(tools / "initdb"), "-D", data, "-U", "hoi", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
         subprocess.run(create, check=True, capture_output=True, **options)
         command = [str(tools / "postgres"), "-D", data, "-k", data, "-h", "", "-F"]
 

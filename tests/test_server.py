@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from editor_model import Editor
 from fake_backend import PROJECT, FakeBackend, task
 from hoi_backend import logs, server, service, supervisor
+from hoi_backend.jobs.connection import client_for
 from hoi_backend.labelstudio.protocol import MAX_RESULTS
 from hoi_backend.labelstudio.writing import Writer
 from hoi_backend.settings import Settings
@@ -175,3 +176,11 @@ def test_listening_beyond_loopback_needs_a_password(monkeypatch):
     monkeypatch.setattr(supervisor, "supervise", lambda *_, **__: pytest.fail("it would have listened"))
     with pytest.raises(HoiError, match="needs HOI_BASIC_AUTH_USER"):
         supervisor.serve(Settings(host="0.0.0.0"), [])
+
+
+def test_the_configured_address_wins_over_the_one_that_label_studio_gives(tmp_path):
+    for number, (configured, expected) in enumerate([("http://studio:8080",) * 2, (None, "http://localhost:8080")]):
+        own = FakeBackend(tmp_path / str(number), label_studio_url=configured)
+        told = {"project": PROJECT, "schema": CONFIG, "hostname": "http://localhost:8080", "access_token": "legacy"}
+        own.http.post("/setup", json=told)
+        assert client_for(own.settings, own.workspace.projects.get(PROJECT)).url == expected

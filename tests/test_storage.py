@@ -12,7 +12,7 @@ from sqlalchemy import MetaData, create_engine, insert
 import synthetic
 from fake_backend import PROJECT, FakeBackend, task
 from hoi_backend.errors import DatabaseError, SettingsError
-from hoi_backend.settings import Settings
+from hoi_backend.settings import Settings, load_settings
 from hoi_backend.store.cache import Cache
 from hoi_backend.store.database import SQLITE_FILE, Database, migrate
 from hoi_backend.store.files import Files
@@ -105,4 +105,11 @@ def test_the_first_releases_database_opens_whole_and_its_job_goes_on(first_relea
 def test_a_database_that_is_down_is_named_without_its_password(tmp_path):
     with pytest.raises(DatabaseError, match="HOI_DATABASE_URL") as raised:
         Database(Settings(database_url=f"postgresql://hoi:secret@/hoi?host={tmp_path}"))
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("url", ["mysql://hoi:secret@db/hoi", "postgresql://hoi:secret/word@db/hoi"])
+def test_an_unusable_database_address_is_refused_without_its_password(url):
+    with pytest.raises(SettingsError, match="database_url") as raised:
+        load_settings(database_url=url)
     assert "secret" not in str(raised.value)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -52,6 +53,10 @@ class Settings(BaseSettings, PerceptionSettings):
         schemes = SCHEMES[about.field_name or ""]
         if url and not url.get_secret_value().startswith(schemes):
             raise ValueError(f"it must begin with {' or '.join(schemes)}")
+        try:
+            _ = urlsplit(url.get_secret_value()).port if url else None
+        except ValueError:  # its message would quote the password
+            raise ValueError("it is not a valid address; percent-encode a password's special characters") from None
         return url
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_FAILURES_LISTED = 50
 MAX_FIELDS_LISTED = 8
-RESTART_SECONDS = 30.0  # that a run waits for workers to come back
+START_SECONDS, RESTART_SECONDS = 5.0, 30.0  # that a run waits for a first worker, and for one to come back
 
 
 def preannotate(
@@ -56,14 +56,11 @@ def preannotate(
 def _warn_unless_shown(client: "Client", project: int) -> None:
     from hoi_backend.doctor.findings import Level
     from hoi_backend.doctor.studio import check_shown
+    from hoi_backend.labelstudio.connecting import serving_backend
     from hoi_backend.labelstudio.protocol import MODEL_VERSION
 
-    details = client.call("GET", f"api/projects/{project}/")
-    backends = (
-        client.call("GET", "api/ml/", params={"project": project}) if details["model_version"] != MODEL_VERSION else []
-    )
-    title = next((ml["title"] for ml in backends if ml["model_version"] == MODEL_VERSION), MODEL_VERSION)
-    for finding in check_shown(details, title):
+    title = (serving_backend(client, project) or {}).get("title", MODEL_VERSION)
+    for finding in check_shown(client.call("GET", f"api/projects/{project}/"), title):
         if finding.level is not Level.OK:
             typer.echo(f"warning: {finding.text}", err=True)
 
@@ -79,7 +76,7 @@ def _follow(workspace: "Workspace", bulk: "BulkRun") -> bool:
     from hoi_backend.errors import SettingsError
     from hoi_backend.store.progress import Progress, Stage
 
-    ours, patience = Progress(workspace.database, run=bulk.run.name), 0.0
+    ours, patience = Progress(workspace.database, run=bulk.run.name), time.time() + START_SECONDS
     with progress_bar() as progress:
         bar = progress.add_task("Pre-annotating")
         while left := (stages := _stages(workspace, bulk))[Stage.QUEUED] + stages[Stage.RUNNING]:

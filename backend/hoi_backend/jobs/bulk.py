@@ -10,6 +10,7 @@ from hoi_backend.errors import LabelStudioError, SettingsError
 from hoi_backend.jobs.connection import client_for, current_config
 from hoi_backend.labelstudio.client import Client, above
 from hoi_backend.labelstudio.config import parse_config
+from hoi_backend.labelstudio.connecting import serving_backend
 from hoi_backend.labelstudio.protocol import Task, TaskRow, project_id
 from hoi_backend.logs import log_failure
 from hoi_backend.store.queue import Priority, Run
@@ -68,7 +69,8 @@ def _pick_up(workspace: Workspace, client: Client, project: Project) -> None:
     for rows in client.row_pages(number, above("created_at", "Datetime", f"{since:%Y-%m-%dT%H:%M:%S.%fZ}")):
         known = workspace.queue.jobs(project.key, [row.id for row in rows])  # also failed and cancelled ones
         new = [row for row in rows if row.id not in known and not row.total_annotations]
-        workspace.submit(project.key, config, _unpredicted(client, number, new), Priority.BULK, time.time())
+        if new and serving_backend(client, number):  # a project that removed us gets nothing unasked
+            workspace.submit(project.key, config, _unpredicted(client, number, new), Priority.BULK, time.time())
         newest = max([newest, *(row.created_at.timestamp() for row in rows)])
     if newest:  # never past the newest task's own time, so a clock that is off loses nothing
         settled = min(newest, max(newest, time.time()) - IMPORT_SECONDS)

@@ -1,5 +1,6 @@
 """Keeping this machine's workers alive: replacing one that dies or hangs, and giving its jobs back."""
 
+import hashlib
 import logging
 import shutil
 import socket
@@ -9,6 +10,8 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+
+import safetensors.numpy
 
 from hoi_backend.errors import DatabaseError, SettingsError
 from hoi_backend.logs import log_failure
@@ -42,8 +45,8 @@ def setup_of(settings: Settings, database: Database) -> str:
     files = Files(settings)
     with database.lock("storage", wait=True):
         if not files.exists(STORAGE_MARK):
-            files.write(STORAGE_MARK, uuid.uuid4().hex.encode())
-    return f"{settings.fingerprint} {files.read(STORAGE_MARK).decode()}"
+            files.write(STORAGE_MARK, safetensors.numpy.save({}, metadata={"id": uuid.uuid4().hex}))
+    return f"{settings.fingerprint} {hashlib.sha256(files.read(STORAGE_MARK)).hexdigest()}"
 
 
 def check_setup(setup: str, crew: Crew) -> None:

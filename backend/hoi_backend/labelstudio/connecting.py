@@ -25,6 +25,11 @@ def our_backend(backends: list[dict[str, Any]], backend_url: str) -> dict[str, A
     return next((ml for ml in backends if ml["title"] == MODEL_VERSION or ml["url"].rstrip("/") == url), None)
 
 
+def serving_backend(client: Client, project_id: int) -> dict[str, Any] | None:
+    """The project's backend that answers as we do, whatever its title and address."""
+    return next((ml for ml in backends_of(client, project_id) if ml["model_version"] == MODEL_VERSION), None)
+
+
 def webhook_url(backend_url: str) -> str:
     return f"{backend_url.rstrip('/')}/webhook"
 
