@@ -12,6 +12,7 @@ from sqlalchemy import MetaData, create_engine, insert
 import synthetic
 from fake_backend import PROJECT, FakeBackend, task
 from hoi_backend.errors import DatabaseError, SettingsError
+from hoi_backend.labelstudio.media import MediaFetcher
 from hoi_backend.settings import Settings, load_settings
 from hoi_backend.store.cache import Cache
 from hoi_backend.store.database import SQLITE_FILE, Database, migrate
@@ -61,6 +62,23 @@ def test_a_full_disk_costs_old_evidence_first_and_then_only_a_wait(backend, monk
     clock(60)
     backend.worker.work()
     assert backend.predict(task(4))[0]["result"]
+
+
+def test_the_cache_gives_way_when_a_download_finds_their_disk_full(backend, monkeypatch, clock):
+    backend.predict(task(1), task(2))
+    backend.worker.work()
+    full = backend.analyst.cache.size()
+
+    def fetch(*_):
+        if backend.analyst.cache.size() >= full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(MediaFetcher, "fetch", fetch)
+    backend.predict(task(3))
+    for expected in ("disk_full", None):
+        backend.worker.work()
+        assert backend.job(3).cause == expected
+        clock(60)
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(machines):

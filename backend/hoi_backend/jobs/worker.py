@@ -62,7 +62,10 @@ class Worker:
             except JobTakenError:
                 raise
             except Exception as error:  # noqa: BLE001
-                self._queue.set_back(job, log_failure("not analysed", error, job.project, job.task_id))
+                named = log_failure("not analysed", error, job.project, job.task_id)
+                if named.cause == "disk_full" and not self._workspace.settings.storage:
+                    self._workspace.cache.make_room()  # it shares the disk with downloads and the database
+                self._queue.set_back(job, named)
             else:
                 seconds = round(time.monotonic() - started, 1)
                 log.info("analysed", extra={"project": job.project, "task": job.task_id, "seconds": seconds})

@@ -40,6 +40,10 @@ class Cache:
             self._untrimmed = 0
         self._write(self._cached(video_hash), content)
 
+    def make_room(self, needed: int = 0) -> None:
+        """For a disk that fills before the cap is reached: the oldest tenth goes, and that many bytes more."""
+        self._files.trim(EVICTABLE, TRIM_TO * self.size() - needed)
+
     def size(self) -> int:
         return self._files.size(EVICTABLE)
 
@@ -82,13 +86,12 @@ class Cache:
         return f"cache/words-1/{hashlib.sha256(json.dumps([self._encoder, prompts]).encode()).hexdigest()}"
 
     def _write(self, name: str, content: bytes) -> None:
-        """A disk that fills before the cap is reached costs the oldest tenth of the cache, not the job."""
         try:
             self._files.write(name, content)
         except OSError as error:
             if not is_disk_full(error):
                 raise
-            self._files.trim(EVICTABLE, TRIM_TO * self.size() - len(content))
+            self.make_room(len(content))
             self._files.write(name, content)
 
     def _read(self, name: str, parse: Callable[[bytes], T]) -> T | None:

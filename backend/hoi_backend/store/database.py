@@ -82,7 +82,8 @@ def _lock_number(name: str) -> int:
 def _name_outage(context: ExceptionContext) -> None:
     if isinstance(context.sqlalchemy_exception, OperationalError) and not context.is_pre_ping:
         reason = str(context.original_exception).partition("\n")[0]
-        raise DatabaseError(f"cannot use the database in HOI_HOME or at HOI_DATABASE_URL: {reason}")
+        cause = "disk_full" if "disk is full" in reason else None
+        raise DatabaseError(f"cannot use the database in HOI_HOME or at HOI_DATABASE_URL: {reason}", cause)
 
 
 class Database:
