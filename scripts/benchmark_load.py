@@ -1,6 +1,6 @@
 """The backend under load, against real Label Studio: `python scripts/benchmark_load.py [PART ...]`."""
 
-import os
+import re
 import tempfile
 import threading
 import time
@@ -97,9 +97,12 @@ def queueing(deployment: Deployment) -> None:
         program.stop()
     for project in projects:
         started, command = time.monotonic(), deployment.command("preannotate", "--project", project, "--no-wait")
-        assert command.stdout
-        said, usage = command.stdout.read().strip(), os.wait4(command.pid, 0)[2]
-        print(f"{said} in {time.monotonic() - started:.1f} s; peak memory {usage.ru_maxrss / 1024:.0f} MB")
+        peaks = []
+        while command.poll() is None:  # `ru_maxrss` would count this script's own peak, from before the exec
+            peaks += re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{command.pid}/status").read_text())
+            time.sleep(0.01)
+        said, seconds = command.communicate()[0].strip(), time.monotonic() - started
+        print(f"{said} in {seconds:.1f} s; peak memory {int(peaks[-1]) / 1024:.0f} MB")
 
 
 def retrieval(deployment: Deployment) -> None:

@@ -65,7 +65,7 @@ def create_app(settings: Settings) -> Flask:
     @app.post("/predict")
     def predict() -> Response:
         request.get_data()  # a slow sender does not hold a turn
-        with service.computing:
+        with service.refreshing:
             asked = _body(PredictRequest)
             if asked.live is not None:
                 g.route = "refresh"

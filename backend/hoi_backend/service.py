@@ -15,7 +15,6 @@ from hoi_backend.workspace import Workspace
 from hoi_models.errors import HoiError, LockViolationError
 
 MAX_WAITING_REQUESTS = 16  # fewer than the server's threads, so that health checks always find one
-MAX_COMPUTING = 2  # more threads would only share the interpreter, and starve health checks
 POLL_SECONDS = 0.1
 HANDOVER_SECONDS = 2.0
 MIN_DRAFTING_SECONDS = 5.0
@@ -31,7 +30,9 @@ class Service:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._queue = workspace, workspace.queue
         self._waiting = threading.BoundedSemaphore(MAX_WAITING_REQUESTS)
-        self.computing = threading.BoundedSemaphore(MAX_COMPUTING)
+        # One of each at a time: more threads would only share the interpreter, and starve health checks. They are
+        # apart so that drafting a long video holds up no refresh.
+        self.refreshing, self._drafting = threading.Semaphore(), threading.Semaphore()
 
     def setup(self, request: SetupRequest) -> None:
         parse_config(request.label_config)
@@ -96,7 +97,7 @@ class Service:
     def _draft(self, config: EditorConfig, task: Task, job: Job, asked_at: float, check_at: float) -> Prediction | None:
         """None while it is not ready. Empty when it was just posted, or failed, which fails no other task."""
         try:
-            with self.computing:
+            with self._drafting:
                 if (editor := self._workspace.editor(config, task, job)) is None:
                     return None
                 prediction = editor.predict()
