@@ -149,7 +149,7 @@ def postgresql(folder: Path) -> Iterator[tuple[Program, str]]:
         def is_up() -> bool:
             return not subprocess.run([tools / "pg_isready", "-q", "-h", data, "-U", "hoi"], check=False).returncode
 
-        with Program(command, {}, folder / "postgresql.log", is_up, **options).running(signal.SIGINT) as program:
+        with Program(command, {}, folder / "postgresql.log", is_up, **options).running(signal.SIGQUIT) as program:
             yield program, f"postgresql://hoi@/postgres?host={data}"
 
 
