@@ -18,8 +18,8 @@ import numpy as np
 import typer
 from pydantic_core import to_json
 
-from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.analyst import Analyst
+from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.offline import Predictor
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import Settings

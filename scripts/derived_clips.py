@@ -33,9 +33,14 @@ def other_view(source: Path, target: Path, number: int) -> Path:
     size = np.float32([video.width, video.height])
     corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
     moved = corners * [0.8, 1] + [0.1, 0] + side * 0.08 * np.float32([[0, 1], [0, -1], [0, 1], [0, -1]])
-    warp, tint = cv2.getPerspectiveTransform(corners * size, np.float32(moved * size)), 1 + side * np.float32([0.08, 0, -0.08])
+    warp, tint = (
+        cv2.getPerspectiveTransform(corners * size, np.float32(moved * size)),
+        1 + side * np.float32([0.08, 0, -0.08]),
+    )
     pictures = (
-        cv2.warpPerspective((picture.rgb * tint).clip(0, 255).astype(np.uint8), warp, (video.width, video.height))[:, ::side]
+        cv2.warpPerspective((picture.rgb * tint).clip(0, 255).astype(np.uint8), warp, (video.width, video.height))[
+            :, ::side
+        ]
         for picture in read_pictures(source)
     )
     return write_video(target, pictures, video.fps)
@@ -46,7 +51,9 @@ def in_other_room(source: Path, person: PersonSignal, room: Array, target: Path)
 
     def pasted(t: float, picture: Array) -> Array:
         kept = np.zeros(picture.shape[:2], np.uint8)
-        joints = np.apply_along_axis(lambda values: np.interp(t, person.skeleton_times, values), 0, person.skeletons)[:, :2]
+        joints = np.apply_along_axis(lambda values: np.interp(t, person.skeleton_times, values), 0, person.skeletons)[
+            :, :2
+        ]
         torso = np.linalg.norm(joints[[4, 5]].mean(axis=0) - joints[[12, 13]].mean(axis=0))
         for ends, thickness in LIMBS.items():
             cv2.line(kept, *joints[list(ends)].astype(int).tolist(), 1, max(1, round(thickness * torso)))

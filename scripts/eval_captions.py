@@ -41,7 +41,9 @@ def caption(number: int, span: tuple[float, float], text: str) -> Caption:
 
 def show(name: str, pairs: Pairs) -> None:
     right = np.mean([mentions_verb(mine, theirs.removeprefix(ANYONE).split()[0].strip(".")) for mine, theirs in pairs])
-    scores = ", ".join(f"{measure} {100 * score:.0f}" for measure, score in caption_scores(*zip(*pairs, strict=True)).items())
+    scores = ", ".join(
+        f"{measure} {100 * score:.0f}" for measure, score in caption_scores(*zip(*pairs, strict=True)).items()
+    )
     print(f"{name}: right action {right:.0%} of {len(pairs)}, {scores}", flush=True)
 
 
@@ -54,7 +56,11 @@ def told(analyst: Analyst, train: list[Lesson], test: list[Lesson], recipe: Reci
     blind = [replace(lesson, scene=Scene(captions=lesson.scene.captions)) for lesson in test]
     contexts = [replace(lesson.context, caption_model=model) for lesson in test]
     tell = model and analyst.teller(model)
-    return [pair for each, own in zip(blind, contexts, strict=True) for pair in sentence_pairs(CaptionLesson(each), own, tell)]
+    return [
+        pair
+        for each, own in zip(blind, contexts, strict=True)
+        for pair in sentence_pairs(CaptionLesson(each), own, tell)
+    ]
 
 
 def florence(data: Path, analyst: Analyst, ablations: bool) -> None:
@@ -75,7 +81,9 @@ def florence(data: Path, analyst: Analyst, ablations: bool) -> None:
             few, viewed = folds[0][::DERIVED_EVERY], []
             for lesson in few:
                 files = [other_view(paths[lesson.name], Path(folder) / f"{number}.mp4", number) for number in (0, 1)]
-                viewed.append(replace(lesson, views=tuple(predictor.context(file, ontology, Scene()) for file in files)))
+                viewed.append(
+                    replace(lesson, views=tuple(predictor.context(file, ontology, Scene()) for file in files))
+                )
         show("a third of the clips, one view", told(analyst, few, folds[1], Recipe()))
         show("with two derived views", told(analyst, viewed, folds[1], Recipe()))
         show("without view randomisation", told(analyst, viewed, folds[1], Recipe(random_views=False)))
@@ -85,7 +93,9 @@ def gtea(data: Path, analyst: Analyst) -> None:
     scenes = gtea_scenes(data)
     ontology, lessons = vocabulary_of(scenes), []
     for scene in scenes:
-        texts = [(e.span or (0, 0), f"{ANYONE} {third_person(e.verb.value or '')} the {e.noun.value}.") for e in scene.events]
+        texts = [
+            (e.span or (0, 0), f"{ANYONE} {third_person(e.verb.value or '')} the {e.noun.value}.") for e in scene.events
+        ]
         captions = tuple(caption(number, *entry) for number, entry in enumerate(texts))
         context = Predictor(analyst).context(Path(scene.video), ontology, scene)
         lessons.append(Lesson(scene.video, context, replace(scene, captions=captions)))

@@ -18,11 +18,11 @@ import httpx
 import numpy as np
 
 from editor_model import Editor
+from hoi_backend.analyst import Analyst
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.project_setup import VideoAdder, create_project
 from hoi_backend.learning.scene_lessons import vocabulary_of
 from hoi_backend.learning.standalone import standalone_learner
-from hoi_backend.analyst import Analyst
 from hoi_backend.offline import Predictor
 from hoi_backend.settings import Settings
 from hoi_models.ontology import Ontology

@@ -62,14 +62,20 @@ def draws(clips: list[Sighting], enrolled: int = 0, each: int = 1) -> Iterator[t
         chosen = {
             clip: person.portraits
             for name in random.permutation(names)[: enrolled or None]
-            for clip in [clips[at] for at in random.permutation(len(clips)) if clips[at].name == name and clips[at].context.evidence.people][:each]
+            for clip in [
+                clips[at]
+                for at in random.permutation(len(clips))
+                if clips[at].name == name and clips[at].context.evidence.people
+            ][:each]
             if (person := clip.context.evidence.main_person)
         }
         gallery = Gallery().adding(Enrolment.of(clip.name, clip.path.name, own) for clip, own in chosen.items())
         yield gallery, [clip for clip in clips if clip not in chosen]
 
 
-def closed_set(clips: list[Sighting], each: int = 1, model: IdentityModel | None = None, scored: set[str] | None = None) -> str:
+def closed_set(
+    clips: list[Sighting], each: int = 1, model: IdentityModel | None = None, scored: set[str] | None = None
+) -> str:
     pairs = [
         (clip.nearest(gallery, model), clip.name)
         for gallery, queries in draws(clips, each=each)
@@ -97,27 +103,49 @@ def swapped_backgrounds(analyst: Analyst, clips: list[Sighting], folder: Path) -
     rooms = [next(read_pictures(clip.path)).rgb for clip in (clips[-1], clips[0])]
     rooms = [room[:, : room.shape[1] // 4] for room in rooms]  # the part without the actor
     moved = {
-        clip: sighting(analyst, clip.name, in_other_room(clip.path, person, rooms[clip.name != clips[0].name], folder / clip.path.name))
+        clip: sighting(
+            analyst,
+            clip.name,
+            in_other_room(clip.path, person, rooms[clip.name != clips[0].name], folder / clip.path.name),
+        )
         for clip in clips[::SWAPPED_EVERY]
         if (person := clip.context.evidence.main_person)
     }
-    rows = np.array([(c.name, c.nearest(gallery), moved[c].nearest(gallery)) for gallery, queries in draws(clips) for c in queries if c in moved])
+    rows = np.array(
+        [
+            (c.name, c.nearest(gallery), moved[c].nearest(gallery))
+            for gallery, queries in draws(clips)
+            for c in queries
+            if c in moved
+        ]
+    )
     truth, before, after = rows.T
-    print(f"{len(moved)} clips in the other room: ID Acc {np.mean(before == truth):.1%} before, {np.mean(after == truth):.1%} after; the same name {np.mean(before == after):.1%}")
+    print(
+        f"{len(moved)} clips in the other room: ID Acc {np.mean(before == truth):.1%} before, {np.mean(after == truth):.1%} after; the same name {np.mean(before == after):.1%}"
+    )
 
 
 def main(data: Path) -> None:
     analyst = Analyst(load_settings())
-    florence, falls = ([sighting(analyst, name, path) for path, name, _ in people_clips(data, own)] for own in ("florence3d", "gmdcsa24"))
+    florence, falls = (
+        [sighting(analyst, name, path) for path, name, _ in people_clips(data, own)]
+        for own in ("florence3d", "gmdcsa24")
+    )
     others = {clip.name for clip in florence} - DEVELOPMENT_ACTORS
     for each in (1, 3):
         print(f"Florence, {each} gallery clips each: {closed_set(florence, each)}")
         print(f"  4 of 7 enrolled: {open_set(florence, 4, each)}")
-    print(f"Florence, only actors that chose no setting: {closed_set(florence, scored=others)}; {open_set(florence, 4, scored=others)}")
+    print(
+        f"Florence, only actors that chose no setting: {closed_set(florence, scored=others)}; {open_set(florence, 4, scored=others)}"
+    )
     print(f"GMDCSA24: {closed_set(falls)}; 2 of 4 enrolled: {open_set(falls, 2)}", flush=True)
-    named = [Named(c.name, [person]) for c in florence if c.name not in others and (person := c.context.evidence.main_person)]
+    named = [
+        Named(c.name, [person]) for c in florence if c.name not in others and (person := c.context.evidence.main_person)
+    ]
     unseen = [clip for clip in florence if clip.name in others]
-    print(f"{len(others)} people absent from training: frozen {closed_set(unseen)}; learned {closed_set(unseen, model=train_identity(named))}")
+    print(
+        f"{len(others)} people absent from training: frozen {closed_set(unseen)}; learned {closed_set(unseen, model=train_identity(named))}"
+    )
     with tempfile.TemporaryDirectory() as folder:
         swapped_backgrounds(analyst, florence, Path(folder))
 

@@ -45,15 +45,21 @@ HEADLINE = ("map", "recall_at_50", "recall_at_100", "precision_at_1")
 
 
 def taught(scene: Scene, ontology: Ontology) -> RelationLesson:
-    return RelationLesson(Lesson(scene.video, Context(evidence_from_tracks(scene), ontology, Lexicon.blank(ontology)), scene))
+    return RelationLesson(
+        Lesson(scene.video, Context(evidence_from_tracks(scene), ontology, Lexicon.blank(ontology)), scene)
+    )
 
 
 def joined(scene: Scene) -> Scene:
     """Training videos are labelled a segment at a time. To score on them, neighbours become one relation."""
     spans: dict[Relation, list[tuple[float, float]]] = {}
     for item in scene.relations:
-        spans.setdefault(Relation(id="", subject=item.subject, predicate=item.predicate, object=item.object), []).append(item.span or (0, 0))
-    whole = [replace(item, start=confirmed(a), end=confirmed(b)) for item, own in spans.items() for a, b in joined_spans(own)]
+        spans.setdefault(
+            Relation(id="", subject=item.subject, predicate=item.predicate, object=item.object), []
+        ).append(item.span or (0, 0))
+    whole = [
+        replace(item, start=confirmed(a), end=confirmed(b)) for item, own in spans.items() for a, b in joined_spans(own)
+    ]
     return replace(scene, relations=tuple(replace(item, id=f"r{number}") for number, item in enumerate(whole)))
 
 
@@ -66,7 +72,10 @@ def noisy(scene: Scene, categories: list[str]) -> Scene:
         else track.category.value
         for track in scene.tracks
     ]
-    tracks = [replace(t, category=suggested(str(name), 1 - WRONG_SHARE)) for t, name in zip(scene.tracks, guesses, strict=True)]
+    tracks = [
+        replace(t, category=suggested(str(name), 1 - WRONG_SHARE))
+        for t, name in zip(scene.tracks, guesses, strict=True)
+    ]
     return replace(scene, tracks=tuple(tracks))
 
 
@@ -83,9 +92,14 @@ def examined(model: RelationModel, truth: Scene, given: RelationLesson) -> tuple
             track, sureness[track.id] = replace(track, category=suggested(names[shares.argmax()], 1)), shares.max()
         tracks.append(track)
     found = [f._replace(score=f.score * sureness.get(f.subject, 1) * sureness.get(f.thing, 1)) for f in reasoning.found]
-    right = {mine.id: mine.category.value == theirs.category.value for mine, theirs in zip(tracks, truth.tracks, strict=True)}
+    right = {
+        mine.id: mine.category.value == theirs.category.value for mine, theirs in zip(tracks, truth.tracks, strict=True)
+    }
     rows: Rows = {"predicate": examiner.tracks_given()["predicate"]}
-    rows |= {"subject": [right[t.subject] for t in examiner.truths], "object": [right[t.thing] for t in examiner.truths]}
+    rows |= {
+        "subject": [right[t.subject] for t in examiner.truths],
+        "object": [right[t.thing] for t in examiner.truths],
+    }
     rows["triplet"] = [all(slots) for slots in zip(*rows.values(), strict=True)]
     return instances(found, tracks, truth.fps), rows
 
@@ -120,8 +134,16 @@ def ladder(train: list[RelationLesson], test: list[Scene], lexicon: Lexicon, see
             runs = []
             for model in filter(None, models):
                 results = [examined(model, *pair) for pair in zip(test, lessons, strict=True)]
-                runs.append(figures(relation_scores(found, truth) | rows for (found, rows), truth in zip(results, truths, strict=True)))
-            cells = [f"{m} {np.mean([run[m] for run in runs]):.1f} ±{np.std([run[m] for run in runs]):.1f}" for m in (*HEADLINE, "subject")]
+                runs.append(
+                    figures(
+                        relation_scores(found, truth) | rows
+                        for (found, rows), truth in zip(results, truths, strict=True)
+                    )
+                )
+            cells = [
+                f"{m} {np.mean([run[m] for run in runs]):.1f} ±{np.std([run[m] for run in runs]):.1f}"
+                for m in (*HEADLINE, "subject")
+            ]
             print(f"{name}, {condition}: {', '.join(cells)}", flush=True)
 
 
@@ -134,7 +156,9 @@ def end_to_end(data: Path, analyst: Analyst, model: RelationModel, ontology: Ont
             ours = complete(context, Scene(), up_to_events=True)
             found = RelationExaminer(model, RelationLesson(Lesson("", context, ours))).reasoning.found
             rows["our own tracks"].append(relation_scores(instances(found, ours.tracks, ours.fps), references(truth)))
-            rows["their reference tracks"].append(relation_scores(examined(model, truth, taught(truth, ontology))[0], references(truth)))
+            rows["their reference tracks"].append(
+                relation_scores(examined(model, truth, taught(truth, ontology))[0], references(truth))
+            )
     for name, own in rows.items():
         print(f"the {len(own)} videos with pixels, {name}: {figures(own)}")
 
@@ -142,7 +166,9 @@ def end_to_end(data: Path, analyst: Analyst, model: RelationModel, ontology: Ont
 def main(
     data: Path,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The official prediction file.")] = None,
-    validate: Annotated[bool, typer.Option(help="Score a quarter of the training set in place of the test set.")] = False,
+    validate: Annotated[
+        bool, typer.Option(help="Score a quarter of the training set in place of the test set.")
+    ] = False,
     seeds: Annotated[int, typer.Option(help="Measure the ablation ladder over this many seeds instead.")] = 0,
     pixels: Annotated[bool, typer.Option(help="Also run end to end on the test videos that have pixels.")] = True,
 ) -> None:
@@ -173,9 +199,13 @@ def main(
             "detection and tagging": relation_scores(found, truth),
             "only what the editor shows": relation_scores(instances(as_found(shown), scene.tracks, scene.fps), truth),
             "recognition, categories given": {"predicate": recognised["predicate"]},
-            "recognition, noisy categories": examined(model, scene, taught(noisy(scene, [PERSON, *categories]), ontology))[1],
+            "recognition, noisy categories": examined(
+                model, scene, taught(noisy(scene, [PERSON, *categories]), ontology)
+            )[1],
             "zero-shot, all predictions kept": relation_scores(found, novel),
-            "zero-shot, seen triplets removed": relation_scores([one for one in found if one.triplet not in seen], novel),
+            "zero-shot, seen triplets removed": relation_scores(
+                [one for one in found if one.triplet not in seen], novel
+            ),
             "zero-shot recognition": {"predicate": np.compress(unseen, recognised["predicate"]).tolist()},
         }.items():
             rows.setdefault(name, []).append(own)

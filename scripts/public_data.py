@@ -130,7 +130,11 @@ def people_clips(data: Path, name: str) -> list[tuple[Path, str, str]]:
     """Each clip of Florence 3D or GMDCSA24, with its person and what they do."""
     with (data / name / "clips.csv").open() as table:
         return [
-            (data / name / "videos" / row["video"], row.get("actor") or row["subject"], row.get("action") or row["description"])
+            (
+                data / name / "videos" / row["video"],
+                row.get("actor") or row["subject"],
+                row.get("action") or row["description"],
+            )
             for row in csv.DictReader(table)
         ]
 

@@ -2,25 +2,35 @@
 
 from itertools import count
 
+import numpy as np
+
 import synthetic
+from hoi_backend.analyst import Analyst
 from hoi_backend.jobs.worker import Worker
 from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.server import create_app
 from hoi_backend.settings import Settings
-from hoi_backend.store.cache import Cache
 from hoi_backend.workspace import Workspace
 from hoi_models.errors import VideoError
-from hoi_models.lexicon import embed_prompts, lexicon_prompts
 from simulated_editor import CONFIG
 
 PROJECT = "1.1700000000"
 
 
-class FakeAnalyst:
+class FakeAnalyst(Analyst):
     """A video's content is its address. `videos` gives the evidence of some; the others share a default."""
 
     def __init__(self, settings):
-        self.cache, self.analysed, self.videos, self.meanwhile = Cache(settings), [], {}, lambda: None
+        super().__init__(settings)
+        self.analysed, self.videos, self.meanwhile, self.told = [], {}, lambda: None, []
+
+    def follow(self, path, evidence, box, on_progress):
+        """Everything drifts to the right."""
+        return box, box._replace(t=box.t + 4, xyxy=tuple(np.add(box.xyxy, [80, 0, 80, 0]).tolist()))
+
+    def tell(self, context, clips):
+        self.told += clips
+        return [[f"The person works until {clip.span[1]:.0f}."] for clip in clips]
 
     def analyse(self, path, on_progress):
         if path.name == "broken.mp4":
@@ -31,15 +41,15 @@ class FakeAnalyst:
         self.cache.put_evidence(path.name, evidence := self.videos.get(path.name) or synthetic.evidence())
         return path.name, evidence
 
-    def lexicon(self, ontology, on_progress):
-        self.cache.put_words(prompts := lexicon_prompts(ontology), embed_prompts(prompts, synthetic.embed_texts))
+    def _embedded(self, on_progress, phrases):
+        return synthetic.embed_texts(phrases)
 
 
 class FakeBackend:
     def __init__(self, home, name="first", **settings):
         self.settings = Settings(**{"home": home, "predict_wait": 0} | settings)
-        self.http, self.workspace = create_app(self.settings).test_client(), Workspace(self.settings)
-        self.analyst = FakeAnalyst(self.settings)
+        self.http, self.analyst = create_app(self.settings).test_client(), FakeAnalyst(self.settings)
+        self.workspace = Workspace(self.settings, self.analyst.tell)
         self.worker = Worker(self.workspace, self.analyst, name)
 
     def predict(self, *tasks, context=None, config=CONFIG, project=PROJECT):

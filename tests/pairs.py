@@ -10,7 +10,8 @@ from hoi_models.perception.from_tracks import evidence_from_tracks
 from hoi_models.scene_file import scene_from_json
 
 ONTOLOGY = Ontology(
-    predicates=tuple(map(Predicate, ("leads", "trails", "walks", "drives", "calls", "heeds"))), categories=("dog", "car")
+    predicates=tuple(map(Predicate, ("leads", "trails", "walks", "drives", "calls", "heeds"))),
+    categories=("dog", "car"),
 )
 
 

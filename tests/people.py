@@ -30,7 +30,9 @@ def gallery(*names):
 def signal(track, name, span, action=None):
     times = np.linspace(*span, 12)
     skeletons = np.tile(STANDING, (12, 1, 1))
-    skeletons[:, MOVED_JOINTS.get(action, []), 1] += (60 if action == "bows" else -90) * np.sin(np.linspace(0, np.pi, 12))[:, None]
+    skeletons[:, MOVED_JOINTS.get(action, []), 1] += (60 if action == "bows" else -90) * np.sin(
+        np.linspace(0, np.pi, 12)
+    )[:, None]
     return PersonSignal(track, times, skeletons, times[::3], portraits(name))
 
 

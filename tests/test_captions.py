@@ -76,11 +76,19 @@ def told(errands, event=None, **content):
     ],
 )
 def test_the_decoders_sentence_follows_what_was_confirmed(event, text):
-    assert told(Saying("The person is slowly taking a cup with the right hand.", "The person holds the jar tightly."), event) == text
+    assert (
+        told(
+            Saying("The person is slowly taking a cup with the right hand.", "The person holds the jar tightly."), event
+        )
+        == text
+    )
 
 
 def test_templates_serve_when_the_decoder_cannot_agree_or_has_not_answered():
-    assert told(Saying("The person dances."), {"verb": "cut", "noun": "knife", "hand": "left"}) == "Ada cuts the knife with the left hand."
+    assert (
+        told(Saying("The person dances."), {"verb": "cut", "noun": "knife", "hand": "left"})
+        == "Ada cuts the knife with the left hand."
+    )
     relations = [{"start": 1, "end": 3, "subject": "P1", "predicate": "touch", "object": "O2"}]
     assert told(Saying("The person dances."), relations=relations).startswith("Ada touches the")
     assert told(Saying()) == "Ada is in view."
@@ -100,7 +108,9 @@ def acted(name, action, views=0):
 def test_the_decoder_learns_from_several_views_and_tells_a_new_person_from_one():
     lessons = [acted(name, action, views) for name, views in (("Ada", 0), ("Bo", 2)) for action in people.MOVED_JOINTS]
     recipe = Recipe(steps=(40, 40), batch=6, word_steps=60)
-    model = train_captions([one for each in lessons for one in each.told], Grain.PERSON, "google/flan-t5-small", "cpu", recipe)
+    model = train_captions(
+        [one for each in lessons for one in each.told], Grain.PERSON, "google/flan-t5-small", "cpu", recipe
+    )
     stored = TrainedModel(EventModel.untrained(synthetic.ONTOLOGY), (), {}, {}, captions=model).to_bytes()
     model = TrainedModel.from_bytes(stored).captions
     tell, unseen = Captioner(model, "cpu").tell, [acted("Cy", action) for action in people.MOVED_JOINTS]

@@ -21,7 +21,10 @@ def place(index):
 
 def test_a_thing_of_no_class_is_followed_both_ways_until_it_leaves(tmp_path):
     random = np.random.default_rng(0)
-    room, thing = (cv2.resize(random.integers(256, size=(n, n, 3), dtype=np.uint8), (480, 240), interpolation=cv2.INTER_CUBIC) for n in (20, 6))
+    room, thing = (
+        cv2.resize(random.integers(256, size=(n, n, 3), dtype=np.uint8), (480, 240), interpolation=cv2.INTER_CUBIC)
+        for n in (20, 6)
+    )
     pictures = np.repeat(room[None], 100, axis=0)
     for index, picture in enumerate(pictures):
         x0, y0, x1, y1 = place(index)

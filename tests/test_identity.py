@@ -35,7 +35,9 @@ def texts(scene):
 
 
 def named(scene, at, field):
-    return replace(scene, tracks=tuple(replace(t, identity=field) if n == at else t for n, t in enumerate(scene.tracks)))
+    return replace(
+        scene, tracks=tuple(replace(t, identity=field) if n == at else t for n, t in enumerate(scene.tracks))
+    )
 
 
 def test_each_person_has_their_own_caption_and_a_stranger_only_candidates():
@@ -66,9 +68,15 @@ def test_a_stranger_who_returns_keeps_their_label_and_takes_a_typed_name_at_once
 def test_a_new_name_reaches_open_captions_but_not_an_edited_one():
     scene = drafted(people.at_work("Ada"), ["Ada"])
     scene = replace(scene, captions=(replace(scene.captions[0], text=confirmed("Ada fumbles.")), *scene.captions[1:]))
-    renamed = complete(synthetic.context(seen=people.at_work("Ada")), scene, aids=Aids(gallery("Ada").renaming("ada", r"Þóra \1")))
+    renamed = complete(
+        synthetic.context(seen=people.at_work("Ada")), scene, aids=Aids(gallery("Ada").renaming("ada", r"Þóra \1"))
+    )
     assert renamed.captions[0].text.value == "Ada fumbles."
-    assert renamed.captions[1].text.value == scene.captions[1].text.value.replace("Ada", r"Þóra \1") != scene.captions[1].text.value
+    assert (
+        renamed.captions[1].text.value
+        == scene.captions[1].text.value.replace("Ada", r"Þóra \1")
+        != scene.captions[1].text.value
+    )
 
 
 def test_the_wearer_is_whoever_has_hands_and_no_body():
@@ -82,7 +90,9 @@ def test_only_a_reviewed_name_teaches():
     evidence = in_view(("Ada", ALWAYS))
     scene = drafted(evidence, ["Ada"])
     fields = [scene.tracks[0].identity.confirm(review) for review in (Review.SUBMITTED, Review.ACCEPTED)]
-    taught = [CaptionLesson(Lesson("a", synthetic.context(seen=evidence), named(scene, 0, field))).named for field in fields]
+    taught = [
+        CaptionLesson(Lesson("a", synthetic.context(seen=evidence), named(scene, 0, field))).named for field in fields
+    ]
     assert [len(own) for own in taught] == [0, 1]
 
 
@@ -99,7 +109,11 @@ def test_the_gallery_follows_annotations_and_forgets_for_good():
     assert b"Bo" not in content[:600] and known.people["Bo"][0].portraits.tobytes()[:40] not in content
     many = known.following(annotated("Ada", str(source)) for source in range(50)).people["Ada"]
     assert (len(many), many[-1].from_annotation) == (MAX_ENROLMENTS, False)
-    for mistake in (lambda: known.removing("Nobody"), lambda: known.renaming("Bo", " "), lambda: gallery_from_bytes(b"x")):
+    for mistake in (
+        lambda: known.removing("Nobody"),
+        lambda: known.renaming("Bo", " "),
+        lambda: gallery_from_bytes(b"x"),
+    ):
         with pytest.raises(GalleryError):
             mistake()
 
@@ -108,7 +122,9 @@ def test_the_identity_branch_trains_on_several_views_and_serves_from_one():
     def view(name, count):
         return replace(people.signal("P1", name, ALWAYS), portraits=people.portraits(name, count, noise=1))
 
-    model = train_identity([Named(name, [view(name, 2 + n) for n in range(views)]) for name in "ABC" for views in (1, 3, 4)])
+    model = train_identity(
+        [Named(name, [view(name, 2 + n) for n in range(views)]) for name in "ABC" for views in (1, 3, 4)]
+    )
     looks = [learned_signatures(model, [people.portraits(name, count, noise=1) for name in "ABC"]) for count in (7, 8)]
     assert np.argmax(looks[0] @ looks[1].T, axis=1).tolist() == [0, 1, 2]
 

@@ -130,7 +130,7 @@ def test_oracle_correction_locks_each_field_before_the_next():
 def test_a_model_file_drafts_the_same_and_a_foreign_one_is_refused(model):
     stored = TrainedModel.from_bytes(content := TrainedModel(model, ("a", "b"), {}, {}).to_bytes())
     context = synthetic.context(3, HABITS)
-    served = stored.serving(HABITS, ("a", "b"))
+    served = stored.serving(HABITS, ("a", "b")).events
     assert complete(replace(context, model=served), Scene()) == complete(replace(context, model=model), Scene())
     with pytest.raises(ModelError, match="features of a and b"):
         stored.serving(HABITS, ("a", "c"))

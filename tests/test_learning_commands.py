@@ -50,7 +50,7 @@ def test_without_a_model_every_scene_is_scored_by_the_others(folders):
     [
         (reach(0) | {"video": "gone.mp4"}, [], "bad.json: the video 'gone.mp4'"),
         ({"events": reach(0)["events"]}, [], "bad.json: a scene without its video needs tracks"),
-        ({"tracks": reach(0)["tracks"]}, [], "no scene file with a confirmed event"),
+        ({"tracks": reach(0)["tracks"]}, [], "no scene file with a confirmed event, relation"),
         (reach(0), ["--ontology", "kitchen"], "it lacks 'push'"),
     ],
 )

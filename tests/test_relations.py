@@ -42,9 +42,18 @@ def scores(scene):
 
 
 def test_messages_equal_the_full_pairwise_energies_in_both_libraries():
-    graph, random = EnergyGraph(CHARADES, fully_connected(CHARADES, SAME_ROW, TIME), 5, 8, 2, 2, 2), np.random.default_rng(0)
-    weights = {name: random.normal(0, 0.4, table.shape).astype(np.float32) for name, table in graph.new_weights(random).items()}
-    features, kernel, network = np.float32(random.normal(size=(6, 5))), time_kernel(np.array([0] * 4 + [1] * 2), 1), Network(weights)
+    graph, random = (
+        EnergyGraph(CHARADES, fully_connected(CHARADES, SAME_ROW, TIME), 5, 8, 2, 2, 2),
+        np.random.default_rng(0),
+    )
+    weights = {
+        name: random.normal(0, 0.4, table.shape).astype(np.float32) for name, table in graph.new_weights(random).items()
+    }
+    features, kernel, network = (
+        np.float32(random.normal(size=(6, 5))),
+        time_kernel(np.array([0] * 4 + [1] * 2), 1),
+        Network(weights),
+    )
     unary, inferred = graph.infer(network, Observed(features, {}, {}, {TIME: kernel}))
 
     seen, current = network.hidden("second", network.hidden("first", features)), unary
@@ -75,13 +84,19 @@ def test_other_slots_learn_to_fill_unseen_segments_from_their_neighbours(slots):
         kinds = random.integers(12, size=8)[chains]
         targets = {slot.name: np.eye(slot.labels, dtype=np.float32)[kinds % slot.labels] for slot in slots}
         features = np.float32(np.hstack(list(targets.values())) * ~odd[:, None])
-        return Example(Observed(features, {}, {}, {TIME: time_kernel(chains, 1)}), targets, dict.fromkeys(targets, np.ones((48, 1), "f")))
+        return Example(
+            Observed(features, {}, {}, {TIME: time_kernel(chains, 1)}),
+            targets,
+            dict.fromkeys(targets, np.ones((48, 1), "f")),
+        )
 
     graph = EnergyGraph(slots, fully_connected(slots, SAME_ROW, TIME), sum(slot.labels for slot in slots), hidden=16)
     weights, test = fit_graph(graph, graph.new_weights(random), example, 300, {}), example()
     unary, inferred = graph.infer(Network(weights), test.observed)
     name = slots[0].name
-    right = [np.mean(own[name][odd].argmax(axis=1) == test.targets[name][odd].argmax(axis=1)) for own in (unary, inferred)]
+    right = [
+        np.mean(own[name][odd].argmax(axis=1) == test.targets[name][odd].argmax(axis=1)) for own in (unary, inferred)
+    ]
     assert right[0] + 0.25 < right[1]
     other = np.roll(test.targets[name], 1, axis=1)
     clamped = graph.infer(Network(weights), test.observed._replace(clamps={name: Clamp(~odd[:, None], other)}))[1]
@@ -115,13 +130,20 @@ def test_a_confirmed_relation_raises_the_one_that_comes_with_it(model):
 
 
 def test_a_drawn_span_gets_its_pair_and_predicate(model):
-    drawn = drafted(model, outing(100), [{"start": 0, "end": 1.5, "predicate": "trails"}, {"start": 0, "end": 8, "subject": "A"}])
-    assert [(r.subject.value, r.predicate.value, r.object.value) for r in drawn.relations[:2]] == [("A", "trails", "B"), ("A", "walks", "B")]
+    drawn = drafted(
+        model, outing(100), [{"start": 0, "end": 1.5, "predicate": "trails"}, {"start": 0, "end": 8, "subject": "A"}]
+    )
+    assert [(r.subject.value, r.predicate.value, r.object.value) for r in drawn.relations[:2]] == [
+        ("A", "trails", "B"),
+        ("A", "walks", "B"),
+    ]
 
 
 def test_a_deleted_or_corrected_relation_stays_gone(model):
     assert "walks" not in scores(drafted(model, outing(100), deleted={"relations": [relation("A", "walks", "B")]}))
-    assert "walks" not in scores(drafted(model, outing(100), [relation("A", "calls", "B") | {"origin": "A walks B@0.40"}]))
+    assert "walks" not in scores(
+        drafted(model, outing(100), [relation("A", "calls", "B") | {"origin": "A walks B@0.40"}])
+    )
 
 
 def test_the_controller_stops_offering_what_the_team_rejects(model):
@@ -130,7 +152,9 @@ def test_the_controller_stops_offering_what_the_team_rejects(model):
 
 
 def test_a_crowd_gets_a_timeline_that_can_be_read(model):
-    crowd = [pairs.track(f"T{n}", ("person", "dog")[n % 2], (0, 9 * n, 3 * n), (8, 900 - 9 * n, 3 * n)) for n in range(100)]
+    crowd = [
+        pairs.track(f"T{n}", ("person", "dog")[n % 2], (0, 9 * n, 3 * n), (8, 900 - 9 * n, 3 * n)) for n in range(100)
+    ]
     assert 0 < len(drafted(model, outing(0), tracks=crowd).relations) <= model.settings.most == 5
 
 
@@ -148,7 +172,9 @@ def test_time_that_nobody_labelled_is_not_a_negative():
 def test_training_starts_from_the_untrained_cues_and_uses_contact():
     untrained = complete(synthetic.context(3), Scene())
     held = [r for r in untrained.relations if r.predicate.value == "hold"]
-    taught = scene_from_json({"relations": [relation("P1", "hold", r.object.value, *r.span) for r in held[:2]], "labelled": [[0, 16]]})
+    taught = scene_from_json(
+        {"relations": [relation("P1", "hold", r.object.value, *r.span) for r in held[:2]], "labelled": [[0, 16]]}
+    )
     context = synthetic.context(3)
     lesson = Lesson("a", context, replace(taught, tracks=untrained.tracks))
     model = train_relations(synthetic.ONTOLOGY, [RelationLesson(lesson)], context.lexicon)
@@ -163,7 +189,13 @@ def test_scores_of_a_case_worked_out_by_hand():
 
     reference = [instance("x", 1, 0, 10), instance("y", 1, 0, 10), instance("z", 1, 0, 10)]
     # A hit, its duplicate, an overlap of 4 in 10, an unknown triplet, and an overlap of exactly a half.
-    predicted = [instance("x", 5, 0, 10), instance("x", 4, 0, 9), instance("y", 3, 6, 4), instance("w", 2, 0, 10), instance("z", 1, 5, 5)]
+    predicted = [
+        instance("x", 5, 0, 10),
+        instance("x", 4, 0, 9),
+        instance("y", 3, 6, 4),
+        instance("w", 2, 0, 10),
+        instance("z", 1, 5, 5),
+    ]
     rows = relation_scores(predicted[::-1], reference)
     assert (rows["map"], rows["recall_at_50"]) == ([pytest.approx((1 + 2 / 5) / 3)], [1, 1, 0])
     assert (rows["precision_at_1"], rows["precision_at_5"]) == ([1], [3 / 4])

@@ -227,7 +227,9 @@ def test_a_studys_configs_never_learn_and_differ_only_in_assistance():
 def test_a_model_that_learned_a_clip_is_refused(client, tmp_path):
     for name in ("a.mp4", "b.mp4"):
         client.add(1, CONFIG, measured(name))
-    model = TrainedModel(EventModel.untrained(synthetic.ONTOLOGY), load_settings().encoders, {"b.mp4": ""}, {})
+    model = TrainedModel(
+        EventModel.untrained(synthetic.ONTOLOGY), load_settings().encoders, {"events": {"b.mp4": ""}}, {}
+    )
     (tmp_path / "model").write_bytes(model.to_bytes())
     options = "--participants", 2, "--model", tmp_path / "model", "-o", tmp_path / "study.json"
     assert "trained on the video of task 2" in str(hoi("study", "assign", "--project", 1, *options).exception)

@@ -17,6 +17,11 @@ Tell = Callable[[Context, Sequence[Clip]], list[list[str]]]
 _PATH, _SENTENCES = TypeAdapter(tuple[Keyframe, ...]), TypeAdapter(dict[str, list[str]])
 
 
+def view_note(project: str, source: str) -> str:
+    """The name of the note that holds the content hash of a task's other view."""
+    return digest([project, "view", source])
+
+
 class Wishes(BaseModel):
     boxes: list[Keyframe] = []
     clips: list[Clip] = []

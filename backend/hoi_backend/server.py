@@ -67,9 +67,9 @@ def create_app(settings: Settings) -> Flask:
         request.get_data()  # a slow sender does not hold a turn
         with service.refreshing:
             asked = _body(PredictRequest)
-            if asked.live is not None:
-                g.route = "refresh"
-                return _json({"results": service.refresh(asked, g.arrived)})
+        if asked.live is not None:
+            g.route = "refresh"
+            return _json({"results": service.refresh(asked, g.arrived)})
         return _json({"results": service.predict(asked)})
 
     @app.post("/webhook")

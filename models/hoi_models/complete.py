@@ -34,7 +34,9 @@ def complete(
         scene = draft_relations(context, scene, cast, policy)
     scene = grant_authority(scene, policy)
     if not up_to_events:  # after the controller, since a caption must not say what the editor holds back
-        scene = grant_authority(replace(scene, captions=draft_captions(context, scene, cast, aids.errands)), policy, only_new=True)
+        scene = grant_authority(
+            replace(scene, captions=draft_captions(context, scene, cast, aids.errands)), policy, only_new=True
+        )
     check_locks(partial, scene)
     return scene
 

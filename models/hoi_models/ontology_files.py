@@ -51,7 +51,9 @@ class _OntologyFile(_Strict):
     version: Literal["1"] = "1"
     verbs: Annotated[dict[Label, _VerbEntry], BeforeValidator(_as_mapping), Field(max_length=MAX_LABELS)] = {}
     nouns: Labels = []
-    predicates: Annotated[dict[Label, _PredicateEntry], BeforeValidator(_as_mapping), Field(max_length=MAX_LABELS)] | None = None
+    predicates: (
+        Annotated[dict[Label, _PredicateEntry], BeforeValidator(_as_mapping), Field(max_length=MAX_LABELS)] | None
+    ) = None
     categories: Labels = []
 
 

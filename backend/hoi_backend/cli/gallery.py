@@ -45,7 +45,9 @@ def add(
     def added(gallery: "Gallery") -> "Gallery":
         after, sources = gallery.adding(enrolments), {one.source for one in enrolments}
         if others := {one.name for one in after.enrolments if one.source in sources} - {after.spelling(name, "")}:
-            raise GalleryError(f"one of these files is already enrolled as {others.pop()!r}; rename or remove that person")
+            raise GalleryError(
+                f"one of these files is already enrolled as {others.pop()!r}; rename or remove that person"
+            )
         return after
 
     _change(workspace, key, added)

@@ -42,7 +42,8 @@ def _in_background(step: Callable[[], float | None], recover: Callable[[], None]
 def main(name: str) -> None:
     start_logging(settings := Settings())
     stop_with_parent()
-    workspace, analyst = Workspace(settings), Analyst(settings)
+    analyst = Analyst(settings)
+    workspace = Workspace(settings, analyst.tell)
     release = partial(workspace.queue.release, name)
     _in_background(partial(deliver_owed, workspace, name), partial(release, states=[JobState.POSTING]))
     _in_background(partial(renew_outdated, workspace))

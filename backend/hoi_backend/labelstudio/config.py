@@ -62,6 +62,7 @@ class EditorConfig:
     ontology: Ontology
     cap: Authority | None  # None switches assistance off
     error_limit: float
+    learns: bool
 
     @cached_property
     def span_labels(self) -> dict[str, str]:
@@ -138,6 +139,7 @@ def _config_for(video: Element, aimed: list[Element]) -> EditorConfig:
     config = EditorConfig(
         cap=None if rules.authority == "off" else rules.authority,
         error_limit=rules.error_limit,
+        learns=rules.learning == "on",
         video_name=video.get("name", ""),
         video_value=video.get("value", ""),
         frame_rate=video.get("framerate", ""),
@@ -176,6 +178,7 @@ def _control(element: Element) -> Control:
 
 class _Rules(BaseModel, extra="forbid"):
     authority: Authority | Literal["off"] = Authority.SAFE_LOCAL
+    learning: Literal["on", "off"] = "on"
     error_limit: float = Field(DEFAULT_ERROR_LIMIT, gt=0, le=0.5, alias="error-limit")
 
 

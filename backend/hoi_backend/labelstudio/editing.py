@@ -58,7 +58,9 @@ class TaskEditor:
         regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
         readings = read_regions(self.config, self.grid, regions, submitted=regions)
         batches = batches_in(regions)
-        scene = complete(self.context, _scene_of(readings, self._missing(batches, regions)), self.policy, aids=self.aids)
+        scene = complete(
+            self.context, _scene_of(readings, self._missing(batches, regions)), self.policy, aids=self.aids
+        )
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
@@ -82,7 +84,10 @@ class TaskEditor:
         up_to_events = kinds <= ({"event"} if self.context.relation_model else EARLY_KINDS)
         needed = [region for region in live + others if region.kind in EARLY_KINDS or not up_to_events]
         drawn = live_ids - {region.id for region in submitted}
-        readings = [self._followed(r) if r.item.id in drawn else r for r in read_regions(self.config, self.grid, needed, submitted)]
+        readings = [
+            self._followed(r) if r.item.id in drawn else r
+            for r in read_regions(self.config, self.grid, needed, submitted)
+        ]
         known = live_ids | {region.id for region in others}
         taken = known | {sent.id for sent in gone} | {track.id for track in self.context.evidence.tracks}
         commands = Commands(self.config, self.grid, {r.item.id: r for r in readings}, live_ids, taken, [])

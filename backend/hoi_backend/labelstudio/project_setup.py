@@ -18,7 +18,7 @@ from hoi_backend.labelstudio.connecting import connect_backend
 from hoi_backend.labelstudio.frame_advice import frame_advice
 from hoi_backend.labelstudio.media import MediaFetcher, file_name
 from hoi_backend.labelstudio.template import instructions, labelling_config
-from hoi_backend.playable import is_playable, write_pictures, write_playable
+from hoi_backend.playable import has_steady_rate, is_playable, write_pictures, write_playable
 from hoi_backend.settings import Settings
 from hoi_models.ontology import Ontology
 from hoi_models.scene import Span
@@ -74,18 +74,18 @@ class VideoAdder:
         """False when the project already has that video. With `link`, a file that needs no copy is not uploaded."""
         if (video_hash := content_hash(path)) in self._known:
             return False
-        video = probe(path)
+        video, pace = probe(path), {"steady": has_steady_rate(path)}
         is_whole = not self._parts.get(video_hash) and video.duration <= (self._split or video.duration)
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder) / "playable.mp4"
             if not is_whole:
-                if not self._add_parts(path, video_hash, video, copy):
+                if not self._add_parts(path, video_hash, video, copy, pace):
                     return False
             elif is_playable(path, video):
-                self._create(link or self._upload(path, path.stem), path.name, video_hash, video, video.fps)
+                self._create(link or self._upload(path, path.stem), path.name, video_hash, video, video.fps, **pace)
             else:
                 write_playable(path, video, copy)
-                self._create(self._upload(copy, path.stem), path.name, video_hash, probe(copy), video.fps)
+                self._create(self._upload(copy, path.stem), path.name, video_hash, probe(copy), video.fps, **pace)
         for advice in frame_advice(self._config, {self._rate_key: video.fps}, path, video):
             self._warn(f"{path.name}: {advice}")
         return True
@@ -98,7 +98,7 @@ class VideoAdder:
             MediaFetcher(settings, self._client, any_host=True).fetch(address, 0, path, lambda: None)
             return self.add(path, address if link else None)
 
-    def _add_parts(self, path: Path, video_hash: str, video: VideoInfo, copy: Path) -> bool:
+    def _add_parts(self, path: Path, video_hash: str, video: VideoInfo, copy: Path, pace: dict[str, bool]) -> bool:
         parts, added = missing_parts(video.duration, self._split, self._parts[video_hash]), False
         for part, pictures in pictures_by_part(path, parts, video.duration):
             offset = round(write_pictures(pictures, video, copy), 6)
@@ -107,7 +107,7 @@ class VideoAdder:
             )
             stem = f"{path.stem[:48]}_{offset:08.2f}s".replace(".", "_")
             address, more = self._upload(copy, stem), {"original": original.model_dump(mode="json")}
-            self._create(address, f"{stem}.mp4", content_hash(copy), probe(copy), video.fps, **more)
+            self._create(address, f"{stem}.mp4", content_hash(copy), probe(copy), video.fps, **more, **pace)
             added = True
         return added
 

@@ -95,7 +95,9 @@ def _read(config: EditorConfig, slots: Slots, region: Region, submitted: Region 
             reopened.discard(slot)
         else:
             own = _as_sent(slots, region, slot, [fields.get(name, EMPTY) for name in names])
-            if not own[0].filled or (slot == "entity" and own[0].value and own[0].value not in now):  # only its id shows
+            if not own[0].filled or (
+                slot == "entity" and own[0].value and own[0].value not in now
+            ):  # only its id shows
                 continue
             if can_untick and meta and slot in meta.ticks and slot not in ticks:
                 own = [field.unlock() for field in own]
@@ -104,7 +106,7 @@ def _read(config: EditorConfig, slots: Slots, region: Region, submitted: Region 
             accepted
             or slot in ticks
             or (revived and slot in EXTENTS)
-            or (region.result_of(slot) or region.head).get("readonly")
+            or (region.result_of(config.name_of(slot)) or region.head).get("readonly")
         ):
             own = [field.confirm(Review.ACCEPTED) for field in own]
         elif submitted and submitted.values.get(slot) == now and slot not in reopened and not (meta and meta.withdrawn):

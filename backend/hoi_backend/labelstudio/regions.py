@@ -98,7 +98,9 @@ def _region(config: EditorConfig, region_id: str, results: list[Result]) -> Regi
     is_track = head.get("type") == "videorectangle"
     label = next(iter(_WORDS.validate_python(head["value"].get("labels" if is_track else "timelinelabels") or [])), "")
     values: dict[str, Any] = {
-        name: _value(control, by_control[name]) for name, control in config.controls.items() if name in by_control
+        name: _value(control, by_control[control.name])
+        for name, control in config.controls.items()
+        if control.name in by_control
     }
     sequence = _SEQUENCE.validate_python(head["value"].get("sequence")) if is_track else []
     if is_track:

@@ -73,7 +73,7 @@ class Writer:
         results = [head]
         for name, value in (values | marks).items():
             if name not in EXTENTS:
-                kept = region and region.values.get(name) == value and region.result_of(name)
+                kept = region and region.values.get(name) == value and region.result_of(self.config.name_of(name))
                 results.append(_reused(kept, extent) if kept else self._field(item.id, name, value, extent))
         if to_review and (review := self.config.review):
             results.append(
@@ -146,7 +146,7 @@ class Writer:
     def _field(self, region_id: str, name: str, value: Any, extent: dict[str, Any]) -> Result:
         control = self.config.controls[name]
         stored = [control.paths[option] for option in value] if control.tag == "taxonomy" else value
-        result = self._result(region_id, name, control.tag, extent | {VALUE_KEYS[control.tag]: stored})
+        result = self._result(region_id, control.name, control.tag, extent | {VALUE_KEYS[control.tag]: stored})
         return result | {"readonly": True} if name == "summary" else result
 
     def _result(self, region_id: str, name: str, tag: str, value: dict[str, Any]) -> Result:
@@ -163,7 +163,7 @@ class Writer:
 
 def foreign_fields(config: EditorConfig, region: Region) -> list[Result]:
     """Results of the team's own controls. One of ours from another kind's form is a stray, and is dropped."""
-    ours = {*config.controls, *(control.name for control in (config.span, config.review, config.box) if control)}
+    ours = {control.name for control in (*config.controls.values(), config.span, config.review, config.box) if control}
     return [result for result in region.results if result.get("from_name") not in ours]
 
 

@@ -3,9 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 
+from hoi_backend.analyst import Analyst
 from hoi_backend.errors import BusyError, LabelStudioError
 from hoi_backend.jobs.connection import client_for, current_config
 from hoi_backend.labelstudio.client import Client
@@ -17,15 +17,17 @@ from hoi_backend.learning.supervision import Supervision
 from hoi_backend.logs import log_failure
 from hoi_backend.store.revisions import UNTRAINED
 from hoi_backend.workspace import Workspace
-from hoi_models.learning.gate import judge
+from hoi_models.captions.gallery import Enrolment, is_name
+from hoi_models.learning.caption_lessons import CaptionLesson
 from hoi_models.learning.labels import Renames, chained, renames_between
 from hoi_models.learning.lessons import Lesson
-from hoi_models.learning.model_file import TrainedModel
-from hoi_models.learning.training import train
+from hoi_models.learning.teacher import PARTS, Digests
 from hoi_models.ontology import Ontology
+from hoi_models.wording import name_key
 
 log = logging.getLogger(__name__)
 BUSY_SECONDS = 10.0
+FIELD_PREFIXES = dict(zip(PARTS, ("event", "relation", "caption", "track"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,10 @@ class Learner:
     """`analyse` returns once the jobs that learning queued are over; `pause` lets an open editor's job go first."""
 
     workspace: Workspace
+    analyst: Analyst
     analyse: Callable[[], None]
     pause: Callable[[], None] = lambda: None
+    _tried: dict[str, dict[str, Digests]] = field(default_factory=dict)
 
     def learn_due(self) -> None:
         """Every project is looked at now and then, which is all that it takes where webhooks are blocked."""
@@ -68,6 +72,8 @@ class Learner:
         """Returns what happened, in a sentence. A request waits for its turn, and tries even with nothing new."""
         with self.workspace.database.lock(f"learn-{key}", wait=on_request):
             source, state = self.source(client, key)
+            if not source.config.learns:
+                return "Learning is off."
             project = self.workspace.projects.get(key)
             assert project  # `source` remembered it
             supervision = Supervision(self.workspace, key, source.config)
@@ -77,43 +83,51 @@ class Learner:
                 return project.learning_note or ""
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
-            note = self._revise(key, source.config.ontology, lessons, renames, failed)
+            self._enrol(key, lessons, not failed)
+            note = self._revise(key, source.config.ontology, lessons, renames, not failed, on_request)
             note += f" {failed} annotated videos could not be analysed." if failed else ""
             if self.workspace.revisions.number(key) != project.revision:
                 supervision.refit()
             for lesson in lessons:  # it points back at its context, which would keep the evidence in memory
-                lesson.context.memory.clear()
+                for context in (lesson.context, *lesson.views):
+                    context.memory.clear()
             self.workspace.projects.remember(key, learned_state=state, learning_note=note)
             log.info("%s", note, extra={"project": key})
             return note
 
-    def _revise(self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, failed: int) -> str:
-        revisions, encoders = self.workspace.revisions, self.workspace.settings.encoders
-        current, videos = revisions.current(key), {lesson.name: lesson.digest for lesson in lessons}
-        learned = current.videos if current and current.encoders == encoders else {}
-        unchanged = {name for name, labels in videos.items() if learned.get(name) == labels}
-        if videos == learned and current and current.events.ontology == ontology:
-            return "Nothing new to learn."
-        if failed and learned.keys() - videos.keys() and len(unchanged) == len(videos):
-            return "Kept the current revision."
-        fit = partial(train, ontology, pause=self.pause)
-        summary = f"{sum(len(lesson.events) for lesson in lessons)} events in {len(lessons)} videos"
-        # A copy of another project's model has none of this one's videos, and is itself the one to beat.
-        is_copy = current and current.encoders == encoders and not current.videos
-        copied = current.serving(ontology, encoders) if current and is_copy else None
-        verdict = (
-            judge(lessons, unchanged, lambda some: copied if copied and not some else fit(some)) if lessons else None
+    def _enrol(self, key: str, lessons: list[Lesson], is_whole: bool) -> None:
+        """Each reviewed name is a sighting. Unless every annotated video is among the lessons, none is taken away."""
+        named = [(lesson.name, one) for lesson in lessons for one in CaptionLesson(lesson).named]
+        enrolments = [
+            Enrolment.of(one.name, digest([video, at, name_key(one.name), one.views[0].track]), view.portraits, True)
+            for video, one in named
+            for at, view in enumerate(one.views)
+            if is_name(one.name)
+        ]
+        workspace = self.workspace
+        before = workspace.galleries.matching(key).people.keys()
+        workspace.galleries.change(workspace.database, key, lambda gallery: gallery.following(enrolments, is_whole))
+        if workspace.galleries.matching(key).people.keys() != before:
+            workspace.projects.outdate_predictions(key)
+
+    def _revise(
+        self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, is_whole: bool, eager: bool
+    ) -> str:
+        revisions, current = self.workspace.revisions, self.workspace.revisions.current(key)
+        teacher = replace(self.analyst.teacher(ontology), pause=self.pause, tried=self._tried.setdefault(key, {}))
+        model, results = teacher.revised(current, lessons, renames, is_whole, eager)
+        summary = ". ".join(result.note for result in results.values())
+        if model is None:
+            return f"Kept the current revision: {summary}." if results else "Nothing new to learn."
+        if not model.videos:  # the annotations that it came from are gone
+            revisions.switch(key, UNTRAINED)
+            return f"Untrained again: {summary}."
+        # How a part did on held-out videos holds for as long as that part stays.
+        stays = {FIELD_PREFIXES[part] for part in PARTS if not (part in results and results[part].replaces)}
+        held_out = (
+            {name: own for name, own in revisions.held_out(key).items() if name.partition(".")[0] in stays}
+            if current
+            else {}
         )
-        if verdict is None:
-            if current and not failed and not copied:  # the annotations that it came from are gone
-                revisions.switch(key, UNTRAINED)
-            return "Too few reviewed events to learn from yet."
-        summary += f"; held-out accuracy {verdict.before:.0%} before, {verdict.after:.0%} after"
-        if copied and verdict.after <= verdict.before:
-            return f"Kept the copied model, since this project's own is no better yet: {summary}."
-        if verdict.is_worse:
-            return f"Kept the current revision, since the new annotations make it worse: {summary}."
-        number = revisions.publish(
-            key, TrainedModel(fit(lessons), encoders, videos, renames), summary, verdict.outcomes
-        )
-        return f"Published revision {number}: {summary}."
+        held_out |= {name: own for result in results.values() for name, own in result.outcomes.items()}
+        return f"Published revision {revisions.publish(key, model, summary, held_out)}: {summary}."

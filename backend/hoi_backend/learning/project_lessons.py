@@ -1,8 +1,9 @@
 """A project's annotations as lessons: read back from Label Studio, and paired with their videos' evidence."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hoi_backend.errands import view_note
 from hoi_backend.errors import PASSING_CAUSES
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import EditorConfig
@@ -13,10 +14,11 @@ from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.queue import Priority
 from hoi_backend.store.reviews import Reviews
 from hoi_backend.store.tables import JobState
-from hoi_backend.workspace import Workspace, video_source
+from hoi_backend.workspace import Workspace, other_views, video_source
 from hoi_models.context import Context
 from hoi_models.learning.labels import Renames, respelled
 from hoi_models.learning.lessons import Lesson
+from hoi_models.learning.teacher import taught_digests
 from hoi_models.lexicon import Lexicon, lexicon_prompts
 
 # The newest annotations up to these limits are learned from, which bounds memory and time.
@@ -59,7 +61,7 @@ class ProjectLessons:
         jobs = self.workspace.queue.jobs(self.key, [task.id for task in tasks])
         words = self.workspace.cache.words(lexicon_prompts(self.config.ontology))
         lessons: dict[str, Lesson] = {}
-        failed, events, seconds = 0, 0, 0.0
+        failed, events, seconds, kept = 0, 0, 0.0, {job.video_hash or "" for job in jobs.values()}
         # Of two tasks with one video, one must do: the other would leak into whatever is held out.
         for task in sorted(tasks, key=lambda task: not task.submitted[0].ground_truth):
             name = jobs[task.id].video_hash or ""
@@ -71,10 +73,20 @@ class ProjectLessons:
             grid = FrameGrid(editor_rate(self.config.frame_rate, task.data), evidence.video)
             scene = respelled(taught_scene(self.config, grid, task.submitted[0]), self.config.ontology, renames)
             lesson = Lesson(name, Context(evidence, self.config.ontology, Lexicon(**words)), scene)
-            if lesson.trust.any():
+            views = {own: self.workspace.cache.kept_evidence(self.key, own) for own in self._views(task) if own}
+            lesson = replace(
+                lesson, views=tuple(replace(lesson.context, evidence=v, memory={}) for v in views.values() if v)
+            )
+            kept |= views.keys()
+            if any(taught_digests([lesson]).values()):
                 lessons[name], events, seconds = lesson, events + len(lesson.events), seconds + evidence.video.duration
-        self.workspace.cache.keep_only(self.key, {job.video_hash or "" for job in jobs.values()})
+        self.workspace.cache.keep_only(self.key, kept)
         return [lessons[name] for name in sorted(lessons)], failed
+
+    def _views(self, task: Task) -> list[str | None]:
+        """The content hash of each other view: None until it is analysed, and empty if it cannot be."""
+        notes = [self.workspace.cache.note(view_note(self.key, source)) for source in other_views(task)]
+        return [None if note is None else note.decode() for note in notes]
 
     def _analyse_missing(self, tasks: list[Task]) -> None:
         workspace = self.workspace
@@ -87,6 +99,10 @@ class ProjectLessons:
                 is_current = job.cause not in WORTH_ANOTHER_TRY
             elif job and is_current:
                 is_current = has_words and workspace.cache.has_evidence(self.key, job.video_hash or "")
+                is_current &= all(
+                    own is not None and (not own or workspace.cache.has_evidence(self.key, own))
+                    for own in self._views(task)
+                )
             if not is_current:
                 missing.append((task, source))
         workspace.queue.submit(self.key, missing, Priority.LEARNING, deliver_at=None)

@@ -45,7 +45,9 @@ def vocabulary_of(scenes: list[Scene]) -> Ontology:
     predicates = confirmed(item.predicate for scene in scenes for item in scene.relations if item.active)
     things = confirmed(t.category for scene in scenes for t in scene.tracks if t.role == OBJECT and predicates)
     if (events and not verbs) or max(map(len, (verbs, nouns, predicates, things))) > MAX_LABELS:
-        raise OntologyError(f"the scenes' events need verbs, and at most {MAX_LABELS} words of a kind; or pass --ontology")
+        raise OntologyError(
+            f"the scenes' events need verbs, and at most {MAX_LABELS} words of a kind; or pass --ontology"
+        )
     alone = {event.verb.value for event in events if event.noun.locked and event.noun.value is None}
     return Ontology(
         tuple(Verb(name, without_object=name in alone) for name in verbs.values()),
@@ -66,7 +68,12 @@ def missing_video(path: Path, name: str) -> SceneError:
 
 
 def scene_lesson(
-    predictor: Predictor, path: Path, scene: Scene, ontology: Ontology, renames: Renames, on_progress: Callable[[float], None]
+    predictor: Predictor,
+    path: Path,
+    scene: Scene,
+    ontology: Ontology,
+    renames: Renames,
+    on_progress: Callable[[float], None],
 ) -> Lesson:
     """Relations can do without the video. Events can only when the scene names none, since pixels teach them most."""
     scene, video = respelled(scene, ontology, renames), find_video(path, scene.video)

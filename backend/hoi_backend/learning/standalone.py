@@ -12,7 +12,8 @@ from hoi_backend.workspace import Workspace
 
 def standalone_learner(settings: Settings) -> Learner:
     """Videos are analysed by the running backend's workers, so that the backbones load once; or else here."""
-    workspace = Workspace(settings)
+    analyst = Analyst(settings)
+    workspace = Workspace(settings, analyst.tell)
 
     def analyse() -> None:
         while workspace.queue.has_work(Priority.LEARNING):
@@ -20,6 +21,6 @@ def standalone_learner(settings: Settings) -> Learner:
                 time.sleep(OTHERS_POLL_SECONDS)
             else:
                 workspace.queue.release_abandoned()
-                Worker(workspace, Analyst(settings)).work(more_urgent_than=Priority.BULK)
+                Worker(workspace, analyst).work(more_urgent_than=Priority.BULK)
 
-    return Learner(workspace, analyse)
+    return Learner(workspace, analyst, analyse)

@@ -50,7 +50,6 @@ class Supervision:
             Answered(task=entry.task_id, annotation=entry.annotation, annotator=entry.annotator, **entry.content)
             for entry in self._trace.standing_answers(MAX_ANSWERS)
         )
-        checks = [row.held_out for row in workspace.revisions.history(self.key) if row.number == revision]
-        held_out = _HELD_OUT.validate_python(checks[0]) if checks else None
+        held_out = _HELD_OUT.validate_python(workspace.revisions.held_out(self.key)) if revision else None
         history = fit_history(answered, revision, self.config.error_limit, held_out)
         workspace.projects.set_history(self.key, HISTORY.dump_python(history, mode="json"))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
@@ -75,6 +76,15 @@ class Cache:
 
     def put_words(self, prompts: Prompts, tables: dict[str, Array]) -> None:
         self._write(self._words_name(prompts), safetensors.numpy.save(tables))
+
+    def note(self, name: str) -> bytes | None:
+        """A small thing that the worker made, or was asked to. It is evicted like evidence."""
+        return self._read(
+            f"{EVICTABLE}notes-1/{name}", lambda content: safetensors.numpy.load(content)["note"].tobytes()
+        )
+
+    def put_note(self, name: str, content: bytes) -> None:
+        self._write(f"{EVICTABLE}notes-1/{name}", safetensors.numpy.save({"note": np.frombuffer(content, np.uint8)}))
 
     def _cached(self, video_hash: str) -> str:
         return f"cache/{self._evidence_folder}/{video_hash}"

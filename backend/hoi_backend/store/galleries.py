@@ -38,8 +38,12 @@ class Galleries:
                 return False
             sources = [{one.source for one in gallery.enrolments} for gallery in (before, after)]
             if encoder != self._encoder and sources[0] & sources[1] and sources[1] - sources[0]:
-                raise GalleryError(f"the gallery was made with {encoder}; set HOI_LAYOUT_ENCODER to it, or remove its people")
-            self._files.write(_name(project), gallery_to_bytes(after, encoder if sources[0] & sources[1] else self._encoder))
+                raise GalleryError(
+                    f"the gallery was made with {encoder}; set HOI_LAYOUT_ENCODER to it, or remove its people"
+                )
+            self._files.write(
+                _name(project), gallery_to_bytes(after, encoder if sources[0] & sources[1] else self._encoder)
+            )
             self._files.write(f"{_name(project)}-stamp", uuid.uuid4().bytes)
             return True
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy.orm import Session
 
 from hoi_backend.labelstudio.batches import Sent
 from hoi_backend.store.database import Database
@@ -13,6 +14,10 @@ from hoi_backend.store.turns import Turns
 from hoi_models.errors import HoiError
 
 MUST_RENEW = -1  # in place of a job's revision
+
+
+def _outdate(session: Session, key: str) -> None:
+    session.execute(update(Job).where(Job.project == key, Job.revision.is_not(None)).values(revision=MUST_RENEW))
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,12 @@ class Projects:
             project = session.get_one(Project, key)
             before, after = granted(project.history), granted(history)
             if before.keys() != after.keys() or any(after[name] > before[name] + 0.05 for name in after):
-                session.execute(
-                    update(Job).where(Job.project == key, Job.revision.is_not(None)).values(revision=MUST_RENEW)
-                )
+                _outdate(session, key)
             project.history = history
+
+    def outdate_predictions(self, key: str) -> None:
+        with self.database.writing() as session:
+            _outdate(session, key)
 
     def with_id(self, project_id: int | None) -> list[Project]:
         """The oldest first: a reinstalled Label Studio uses the same ids again. None gives every project."""

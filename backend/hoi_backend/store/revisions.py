@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from sqlalchemy import func, select
 
@@ -15,7 +16,6 @@ from hoi_backend.store.files import Files
 from hoi_backend.store.tables import Project, Revision
 from hoi_backend.store.trace import Trace
 from hoi_models.errors import HoiError, ModelError
-from hoi_models.events.model import EventModel
 from hoi_models.learning.model_file import TrainedModel
 from hoi_models.ontology import Ontology
 
@@ -27,7 +27,7 @@ KEPT_REVISIONS = 30
 class Revisions:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._database, self._files, self._encoders = database, Files(settings), settings.encoders
-        self.serving: Callable[[str, int, Ontology], EventModel | None] = lru_cache(maxsize=8)(self._serving)
+        self.serving: Callable[[str, int, Ontology], TrainedModel | None] = lru_cache(maxsize=8)(self._serving)
 
     def number(self, project: str) -> int:
         with self._database.reading() as session:
@@ -41,6 +41,12 @@ class Revisions:
         with self._database.reading() as session:
             query = select(Revision).where(Revision.project == project).order_by(Revision.number.desc())
             return list(session.scalars(query))
+
+    def held_out(self, project: str) -> dict[str, Any]:
+        """By field, how each held-out value of the revision that serves fared."""
+        with self._database.reading() as session:
+            row = session.get(Revision, (project, self.number(project)))
+            return row.held_out if row else {}
 
     def publish(self, project: str, model: TrainedModel, summary: str, held_out: object) -> int:
         with self._database.reading() as session:
@@ -68,10 +74,10 @@ class Revisions:
         return number
 
     def copyable(self, source: str) -> TrainedModel:
-        """The weights and nothing else: no video, review or earned authority comes with them."""
+        """The weights and nothing else: no video, person, review or earned authority comes with them."""
         if (model := self.current(source)) is None:
             raise HoiError(f"project {project_id(source)} has no trained model yet", "no_such_revision")
-        return replace(model, videos={})
+        return replace(model, taught={}, identity=None)
 
     def copy(self, source: str, project: str) -> int:
         summary = f"copied from revision {self.number(source)} of project {project_id(source)}"
@@ -99,7 +105,7 @@ class Revisions:
             log.error("project %s: revision %s cannot be read, so the project is untrained: %s", project, number, error)
             return None
 
-    def _serving(self, project: str, number: int, ontology: Ontology) -> EventModel | None:
+    def _serving(self, project: str, number: int, ontology: Ontology) -> TrainedModel | None:
         """None also after a change of encoder, until the loop has trained on the new features."""
         model = self._load(project, number)
         return model.serving(ontology, self._encoders) if model and model.encoders == self._encoders else None

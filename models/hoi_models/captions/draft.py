@@ -29,13 +29,21 @@ def draft_captions(context: Context, scene: Scene, cast: Cast, errands: Errands 
         item for item in scene.relations if item.active and item.span and item.predicate.value and item.object.value
     ]
     grain = context.caption_model.settings.grain if context.caption_model else Grain.INTERACTION
-    proposals, groups = proposed_captions(context, replace(scene, events=tuple(events), relations=tuple(relations)), cast, grain)
+    proposals, groups = proposed_captions(
+        context, replace(scene, events=tuple(events), relations=tuple(relations)), cast, grain
+    )
     main = cast.by_observed_id.get(context.evidence.main_actor or "")
-    people = sorted((t.id for t in scene.tracks if t.active and t.role == PERSON), key=lambda name: not main or name != main.id)
+    people = sorted(
+        (t.id for t in scene.tracks if t.active and t.role == PERSON), key=lambda name: not main or name != main.id
+    )
     phraser, captions, about = Phraser(context, cast, scene.tracks), [], {}
     for caption in reconcile_timed(scene.captions, proposals, ["subject"], scene.labelled):
         if caption.active:
-            caption = caption if caption.span else caption.propose(start=suggested(0.0, 0.2), end=suggested(scene.duration, 0.2))
+            caption = (
+                caption
+                if caption.span
+                else caption.propose(start=suggested(0.0, 0.2), end=suggested(scene.duration, 0.2))
+            )
             # While its span is ours it tells its own interaction, and not what the other hand does meanwhile.
             own = events if caption.start.locked else groups.get(caption.origin or "", events)
             caption, *about[len(captions)] = _written(caption, phraser, own, relations, people)
@@ -78,9 +86,17 @@ def _agreed(
     known = [
         facts
         for event in events
-        if (facts := facts_of(event, TRUSTED_WORD if is_trained and span_iou(span_of(event), span_of(caption)) >= 0.5 else 2))
+        if (
+            facts := facts_of(
+                event, TRUSTED_WORD if is_trained and span_iou(span_of(event), span_of(caption)) >= 0.5 else 2
+            )
+        )
     ]
-    predicates = [item.predicate.value or "" for item in relations if item.predicate.locked and not any("verb" in f for f in known)]
+    predicates = [
+        item.predicate.value or ""
+        for item in relations
+        if item.predicate.locked and not any("verb" in f for f in known)
+    ]
     options = []
     for sentence in sentences:
         changed: str | None = sentence

@@ -11,7 +11,16 @@ from hoi_models.geometry import Array, interpolate
 
 STEPS = 16  # the paper's 32 would only repeat themselves: features come two to six times a second
 MARGIN_SECONDS = 0.4  # the first and last step look just outside the clip
-HEAD, SHOULDERS, ELBOWS, WRISTS, FINGERS, HIPS, KNEES, ANKLES = [0, 3], [4, 5], [6, 7], [8, 9], [10, 11], [12, 13], [14, 15], [16, 17]
+HEAD, SHOULDERS, ELBOWS, WRISTS, FINGERS, HIPS, KNEES, ANKLES = (
+    [0, 3],
+    [4, 5],
+    [6, 7],
+    [8, 9],
+    [10, 11],
+    [12, 13],
+    [14, 15],
+    [16, 17],
+)
 MIRRORED_JOINTS = [0, 2, 1, 3, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14, 17, 16]
 EMBEDDED = ("layout", "grasp")  # the blocks that are too wide to learn from as they are
 
@@ -30,7 +39,10 @@ def frame_blocks(context: Context, clip: Clip, mirrored: bool = False) -> dict[s
         blocks["layout"] = window_means(evidence.layout_times, evidence.layouts, edges) - context.usual_layout
     if hands := [hand for hand in evidence.hands if hand.owner == clip.person and len(hand.crop_times)]:
         thirds = np.linspace(start, end, 4)
-        looks = [np.mean([context.look(hand, part) for hand in hands], axis=0) for part in zip(thirds, thirds[1:], strict=False)]
+        looks = [
+            np.mean([context.look(hand, part) for hand in hands], axis=0)
+            for part in zip(thirds, thirds[1:], strict=False)
+        ]
         blocks["grasp"] = np.array(looks)[np.arange(STEPS) * 3 // STEPS] - context.usual_look
     return {name: block.astype(np.float32) for name, block in blocks.items()}
 
@@ -40,7 +52,9 @@ def _pose(person: PersonSignal, times: Array, mirrored: bool) -> Array:
     first, stop = np.searchsorted(person.skeleton_times, times[[0, -1]])
     near = slice(max(first - 1, 0), stop + 1)
     known = person.skeletons[near][:, MIRRORED_JOINTS] * [-1, 1, 1] if mirrored else person.skeletons[near]
-    joints = interpolate(times, person.skeleton_times[near], known.reshape(len(known), -1)).reshape(len(times), -1, 3)[..., :2]
+    joints = interpolate(times, person.skeleton_times[near], known.reshape(len(known), -1)).reshape(len(times), -1, 3)[
+        ..., :2
+    ]
     hips, shoulders = joints[:, HIPS].mean(axis=1, keepdims=True), joints[:, SHOULDERS].mean(axis=1, keepdims=True)
     joints = (joints - hips.mean(axis=0)) / max(np.linalg.norm(shoulders - hips, axis=-1).max(), 1)
     upright = joints - joints[:, HIPS].mean(axis=1, keepdims=True)

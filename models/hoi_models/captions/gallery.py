@@ -1,5 +1,6 @@
 """The people whom a project knows by sight."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -62,10 +63,10 @@ class Gallery:
         kept = (sorted(own, key=lambda one: not one.from_annotation)[-MAX_ENROLMENTS:] for own in people.values())
         return replace(self, enrolments=tuple(one for own in kept for one in own))
 
-    def following(self, annotated: Iterable[Enrolment]) -> "Gallery":
+    def following(self, annotated: Iterable[Enrolment], is_whole: bool = True) -> "Gallery":
         """With just these enrolments from annotations, so that a corrected name takes its old enrolment away."""
         wanted = {one.source: one for one in annotated if one.source not in self.removed}
-        kept = tuple(one for one in self.enrolments if not one.from_annotation or one.source in wanted)
+        kept = tuple(one for one in self.enrolments if not one.from_annotation or one.source in wanted or not is_whole)
         return replace(self, enrolments=kept).adding(wanted.values())
 
     def spelling(self, name: str, default: str | None = None) -> str:
@@ -85,7 +86,15 @@ class Gallery:
         return Gallery(tuple(one for one in self.enrolments if one.name != name), self.removed | gone)
 
 
+def is_name(text: str) -> bool:
+    """A track's id or neutral label is nobody's name, even when someone typed it."""
+    is_line = 0 < len(text := text.strip()) <= MAX_NAME_LETTERS and all(letter >= " " for letter in text)
+    return is_line and not re.fullmatch(r"P[1-9]\d?|Person \d+", text)
+
+
 def checked_name(name: str) -> str:
-    if not 0 < len(name := name.strip()) <= MAX_NAME_LETTERS or any(letter < " " for letter in name):
-        raise GalleryError(f"a name is one line of 1 to {MAX_NAME_LETTERS} letters")
-    return name
+    if not is_name(name):
+        raise GalleryError(
+            f"a name is one line of 1 to {MAX_NAME_LETTERS} letters, and not a label like P1 or Person 1"
+        )
+    return name.strip()

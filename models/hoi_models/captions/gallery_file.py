@@ -30,7 +30,9 @@ def gallery_from_bytes(content: bytes) -> tuple[Gallery, str]:
         arrays = safetensors.numpy.load(content)
         header = _Header.model_validate_json(arrays["header"].tobytes())
         listed = enumerate(header.enrolments)
-        enrolments = tuple(Enrolment(name, source, arrays[str(at)], annotated) for at, (name, source, annotated) in listed)
+        enrolments = tuple(
+            Enrolment(name, source, arrays[str(at)], annotated) for at, (name, source, annotated) in listed
+        )
     except (SafetensorError, KeyError, ValidationError) as error:
         raise GalleryError("the gallery's file is damaged, or a newer release wrote it") from error
     return Gallery(enrolments, header.removed), header.encoder

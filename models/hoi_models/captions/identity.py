@@ -30,10 +30,17 @@ IDENTITY_STEPS = 4
 
 def weighted(portraits: Array) -> Array:
     """The frozen identity feature of each portrait."""
-    rest, bands = portraits.shape[-1] - COLOUR_NUMBERS, np.float32(BAND_WEIGHTS).repeat(COLOUR_NUMBERS // len(BAND_WEIGHTS))
+    rest, bands = (
+        portraits.shape[-1] - COLOUR_NUMBERS,
+        np.float32(BAND_WEIGHTS).repeat(COLOUR_NUMBERS // len(BAND_WEIGHTS)),
+    )
     colours = portraits[..., :COLOUR_NUMBERS] * bands
     colourless = np.sqrt(np.square(colours.reshape(len(colours), len(BAND_WEIGHTS), LIGHTNESS_BINS, -1)).sum(axis=2))
-    parts = colours, colourless.reshape(len(colours), -1), *np.split(portraits[..., COLOUR_NUMBERS:], [rest - rest // 4], axis=1)
+    parts = (
+        colours,
+        colourless.reshape(len(colours), -1),
+        *np.split(portraits[..., COLOUR_NUMBERS:], [rest - rest // 4], axis=1),
+    )
     return np.hstack([unit(np.float32(part)) * share**0.5 for part, share in zip(parts, PART_SHARES, strict=True)])
 
 
@@ -46,7 +53,9 @@ def likeness(tracks: Sequence[Array], known: Sequence[Array]) -> Array:
     shared pose counts.
     """
     mine, theirs = np.asarray(tracks), np.asarray(known)
-    pairs = (mine.reshape(-1, mine.shape[-1]) @ theirs.reshape(-1, mine.shape[-1]).T).reshape(*mine.shape[:2], *theirs.shape[:2])
+    pairs = (mine.reshape(-1, mine.shape[-1]) @ theirs.reshape(-1, mine.shape[-1]).T).reshape(
+        *mine.shape[:2], *theirs.shape[:2]
+    )
     return (pairs[:, 0, :, 0] + pairs[:, 1:, :, 1:].max(axis=(1, 3))) / 2
 
 
@@ -92,7 +101,9 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
     seen = {track.id: own.portraits for track in people if (own := cast.sighting(evidence, track))}
     names = {track.id: track.identity.value for track in people if track.identity.locked and track.identity.value}
     proposals: dict[str, Field[str]] = {track.id: EMPTY for track in people}
-    bodiless = [track.id for at, track in cast.observed.items() if track.role == PERSON and not evidence.tracks[at].label]
+    bodiless = [
+        track.id for at, track in cast.observed.items() if track.role == PERSON and not evidence.tracks[at].label
+    ]
     if aids.wearer and bodiless and bodiless[0] not in names:
         names[bodiless[0]], proposals[bodiless[0]] = aids.wearer, suggested(aids.wearer, 0.95)
     here = Gallery(tuple(Enrolment(name, at, seen[at]) for at, name in names.items() if at in seen))
@@ -105,10 +116,15 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
             lead = ranking[row, order[0]] - ranking[row, order[1]] if len(order) > 1 else 1.0
             # The learned feature has seen only known people, so the frozen one alone says who is a stranger.
             sureness = min(frozen[row, order[0]] - SURE_SIMILARITY, lead - SURE_MARGIN)
-            shares = softmax(np.append(ranking[row] - ranking[row].max() + frozen[row, order[0]], SURE_SIMILARITY) / SIMILARITY_SCALE)
+            shares = softmax(
+                np.append(ranking[row] - ranking[row].max() + frozen[row, order[0]], SURE_SIMILARITY) / SIMILARITY_SCALE
+            )
             candidates = tuple((listed[at], round(float(shares[at]), 2)) for at in order[:CANDIDATES])
             name = listed[order[0]]
-            is_taken = any(name_key(own) == name_key(name) and _together(track, by_id[at], evidence.times) for at, own in names.items())
+            is_taken = any(
+                name_key(own) == name_key(name) and _together(track, by_id[at], evidence.times)
+                for at, own in names.items()
+            )
             if sureness >= 0 and not is_taken:
                 names[track.id] = name
                 proposals[track.id] = suggested(name, sigmoid(1 + sureness / SIMILARITY_SCALE).item(), candidates)
@@ -117,11 +133,15 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
     return tuple(track.propose(identity=proposals[track.id]) if track.id in proposals else track for track in tracks)
 
 
-def _against(galleries: list[Gallery], tracks: list[Array], model: IdentityModel | None) -> tuple[list[str], Array, Array]:
+def _against(
+    galleries: list[Gallery], tracks: list[Array], model: IdentityModel | None
+) -> tuple[list[str], Array, Array]:
     """The galleries' names, and the better similarity where a name is in both."""
     best: dict[str, tuple[str, Array]] = {}
     for gallery in galleries:
-        for name, column in zip(gallery.people, np.stack(similarities(gallery, tracks, model)).T.swapaxes(1, 2), strict=True):
+        for name, column in zip(
+            gallery.people, np.stack(similarities(gallery, tracks, model)).T.swapaxes(1, 2), strict=True
+        ):
             spelled, before = best.get(name_key(name), (name, column))
             best[name_key(name)] = spelled, np.maximum(before, column)
     frozen, ranking = np.stack([column for _, column in best.values()], axis=-1)
@@ -137,7 +157,8 @@ def neutral_names(context: Context, cast: Cast, tracks: tuple[Track, ...]) -> di
             alike = (
                 group
                 for group in groups
-                if look @ group[0][1] >= SURE_SIMILARITY and not any(_together(track, other, evidence.times) for other, _ in group)
+                if look @ group[0][1] >= SURE_SIMILARITY
+                and not any(_together(track, other, evidence.times) for other, _ in group)
             )
             if group := max(alike, key=lambda group: look @ group[0][1], default=None):
                 group.append((track, look))

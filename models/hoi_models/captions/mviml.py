@@ -24,7 +24,9 @@ class Branch:
 
     def new_weights(self, random: np.random.Generator) -> Weights:
         width = self.width
-        weights = new_linear(random, "project", self.features, width) | new_linear(random, "output", width, self.outputs)
+        weights = new_linear(random, "project", self.features, width) | new_linear(
+            random, "output", width, self.outputs
+        )
         # Waves, so that neighbouring steps begin alike: a few clips could not teach that.
         waves = np.cos(np.pi * np.outer(np.arange(self.steps) + 0.5, np.arange(1, 5)) / self.steps)
         weights["time"] = np.float32(waves @ new_table(random, 4, width, spread=0.5))

@@ -13,7 +13,9 @@ from hoi_models.wording import gerund, key, third_person, words
 ANYONE = "The person"
 SOMEONE_ELSE = "someone"
 _GENERIC = r"(?:(?:an?|the|this|one) )?(?:person(?: \d+)?|man|woman|child|human|subject|actor|wearer|user)|someone|somebody|s?he"
-_NOT_VERBS = frozenset("a an the this that these those one two both they it there i we you his her their its left right".split())
+_NOT_VERBS = frozenset(
+    ["a", "an", "the", "this", "that", "these", "those", "one", "two", "both", "they", "it", "there", "i", "we", "you", "his", "her", "their", "its", "left", "right"]
+)
 _GENDERED = {r"\bhis\b|\bher\b(?= (?!to|and|with|in|on|at|the|an?)\w)": "their", r"\b(?:him|her)self\b": "themselves"}
 
 
@@ -48,7 +50,9 @@ def agreeing(sentence: str, facts: dict[str, str | None], ontology: Ontology) ->
     if side := facts.get("hand"):
         sentence = re.sub(r"\b(?:left|right)(?= hand\b)", side, sentence)
     if (verb := facts.get("verb")) and not mentions(sentence, _forms(verb)):
-        swaps = {old: new for other in ontology.verbs for old, new in zip(_forms(other.name), _forms(verb), strict=True)}
+        swaps = {
+            old: new for other in ontology.verbs for old, new in zip(_forms(other.name), _forms(verb), strict=True)
+        }
         if (swapped := _swapped(sentence, swaps)) is None:
             return None
         sentence = swapped

@@ -16,10 +16,14 @@ def span_of(item: Timed) -> Span:
     return item.span or (0.0, 0.0)
 
 
-def proposed_captions(context: Context, scene: Scene, cast: Cast, grain: Grain) -> tuple[list[Caption], dict[str, list[Event]]]:
+def proposed_captions(
+    context: Context, scene: Scene, cast: Cast, grain: Grain
+) -> tuple[list[Caption], dict[str, list[Event]]]:
     """Captions without text, and by their origin the events that they tell. The scene's events are in order of time."""
     events = [] if grain is Grain.PERSON else list(scene.events)
-    groups = {group[0].id: group for group in _interactions(events, 1 if grain is Grain.EVENT else MAX_EVENTS_PER_SENTENCE)}
+    groups = {
+        group[0].id: group for group in _interactions(events, 1 if grain is Grain.EVENT else MAX_EVENTS_PER_SENTENCE)
+    }
     stretches = [_stretch(group) for group in groups.values()]
     busy, actors = {event.subject.value for event in events}, {event.subject.value for event in scene.events}
     for track in scene.tracks:

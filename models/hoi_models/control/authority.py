@@ -41,7 +41,9 @@ def candidates(confidence: float, acceptance: float, dependants: int, cost: floa
 
 
 def grant_authority(scene: Scene, policy: Policy, only_new: bool = False) -> Scene:
-    return scene.with_items([_granted(item, policy, f"{scene.duration} {item.origin or item.id}", only_new) for item in scene])
+    return scene.with_items(
+        [_granted(item, policy, f"{scene.duration} {item.origin or item.id}", only_new) for item in scene]
+    )
 
 
 def _granted(item: Item, policy: Policy, identity: str, only_new: bool) -> Item:

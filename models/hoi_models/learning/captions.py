@@ -1,7 +1,7 @@
 """Training MVIML's motion branch and the caption decoder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from hoi_models.captions.model import DECODER, CaptionModel, CaptionSettings, Gr
 from hoi_models.captions.mviml import MOTION_QUERIES, Branch, random_views
 from hoi_models.captions.rewriting import mentions
 from hoi_models.geometry import Array
-from hoi_models.layers import Network, Tensor, Weights, new_linear
+from hoi_models.layers import Tensor, Weights, new_linear
 from hoi_models.learning.caption_lessons import Told
 from hoi_models.learning.descent import descend, frozen, trainable
 from hoi_models.learning.linear import fit_ridge, main_directions, spreads
@@ -44,12 +44,19 @@ PAPER = Recipe(epochs=50, steps=(1, 10**6), batch=32, rate=5e-5, decoder_rate=1e
 
 
 def train_captions(
-    told: list[Told], grain: Grain, base: str, device: str, recipe: Recipe | None = None, pause: Callable[[], None] = lambda: None
+    told: list[Told],
+    grain: Grain,
+    base: str,
+    device: str,
+    recipe: Recipe | None = None,
+    pause: Callable[[], None] = lambda: None,
 ) -> CaptionModel | None:
     """None when the decoder can spell none of the sentences."""
     recipe, decoder = recipe or Recipe(), Decoder(base, device)
     spelled = [(one, decoder.tokenizer(one.sentence).input_ids) for one in told[-MAX_CAPTIONS:]]
-    spelled = [(one, ids) for one, ids in spelled if decoder.tokenizer.unk_token_id not in ids and len(ids) <= MAX_TOKENS]
+    spelled = [
+        (one, ids) for one, ids in spelled if decoder.tokenizer.unk_token_id not in ids and len(ids) <= MAX_TOKENS
+    ]
     if not spelled:
         return None
     tokens = tuple(sorted({decoder.tokenizer.pad_token_id, *(token for _, ids in spelled for token in ids)}))
@@ -62,7 +69,9 @@ def train_captions(
     spread = NOISE * np.concatenate([sides[0][:, 0] for sides in clips]).std(axis=0)
     branch = Branch(sum(widths), STEPS, MOTION_QUERIES, decoder.t5.config.d_model, layers=recipe.layers)
     start = branch.new_weights(random)
-    network = trainable(start | new_linear(random, "words", branch.outputs, len(tokens), 0.1), DROPOUT, recipe.seed, device)
+    network = trainable(
+        start | new_linear(random, "words", branch.outputs, len(tokens), 0.1), DROPOUT, recipe.seed, device
+    )
 
     def motion_and_word_loss(rows: Array) -> tuple[Tensor, Tensor]:
         chosen = [clips[row][random.integers(len(clips[row]))] for row in rows]
@@ -82,7 +91,9 @@ def train_captions(
     # The branch first learns which words a clip has, which costs a twentieth as much as learning through the decoder.
     own = {"params": list(network.weights.values()), "weight_decay": 1e-4}
     warm_up = recipe.word_steps and max(recipe.word_steps, len(clips))
-    descend([own | {"lr": WORD_RATE}], lambda: motion_and_word_loss(random.integers(len(clips), size=32))[1], warm_up, pause)
+    descend(
+        [own | {"lr": WORD_RATE}], lambda: motion_and_word_loss(random.integers(len(clips), size=32))[1], warm_up, pause
+    )
     tuned = {
         name: table.requires_grad_()
         for name, table in decoder.t5.named_parameters()
@@ -99,7 +110,10 @@ def train_captions(
 def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
     """How to reduce each block, and each caption's (steps, views, features): as seen and, if it names no side, mirrored."""
     seen = [
-        [[frame_blocks(*view, mirrored) for view in one.views] for mirrored in (False, True)[: 2 - mentions(one.sentence, ("left", "right"))]]
+        [
+            [frame_blocks(*view, mirrored) for view in one.views]
+            for mirrored in (False, True)[: 2 - mentions(one.sentence, ("left", "right"))]
+        ]
         for one in told
     ]
     every = [blocks for sides in seen for views in sides for blocks in views]
@@ -114,7 +128,9 @@ def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
             basis = np.diag(1 / spreads(rows))
         inputs |= {f"{name}.centre": rows.mean(axis=0), f"{name}.basis": basis.astype(np.float32)}
     # With a hundred clips the network would learn noise, so each block is as loud as a linear fit finds it useful.
-    worth = {name: _explained(np.array([stacked(sides[0][0], (name,), inputs) for sides in seen]), words) for name in names}
+    worth = {
+        name: _explained(np.array([stacked(sides[0][0], (name,), inputs) for sides in seen]), words) for name in names
+    }
     for name in names:
         inputs[f"{name}.basis"] *= np.float32((worth[name] / max(worth.values())) ** 2)
     return inputs, [[np.stack([stacked(b, names, inputs) for b in views], axis=1) for views in sides] for sides in seen]
@@ -122,7 +138,10 @@ def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
 
 def _explained(clips: Array, words: Array) -> float:
     """The share of the words' variance that ridge regression explains in unseen clips; never quite nothing."""
-    pooled, folds = clips.reshape(len(clips), 4, -1, clips.shape[-1]).mean(axis=2).reshape(len(clips), -1), np.arange(len(clips)) * 4 // len(clips)
+    pooled, folds = (
+        clips.reshape(len(clips), 4, -1, clips.shape[-1]).mean(axis=2).reshape(len(clips), -1),
+        np.arange(len(clips)) * 4 // len(clips),
+    )
     centred, left = words - words.mean(axis=0), 0.0
     for fold in np.unique(folds) if len(clips) > 1 else ():
         rest = folds != fold

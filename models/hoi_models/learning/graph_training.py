@@ -18,7 +18,6 @@ WEIGHT_DECAY = 1.5
 DROPOUT = 0.2
 UNARY_LOSS = 0.2
 LANGUAGE_WIDTH = 32
-SHARE_WORDS = True
 
 
 class Example(NamedTuple):
@@ -86,7 +85,7 @@ def _language_weights(
         weights |= new_linear(random, f"u.{edge.name}", LANGUAGE_WIDTH, 1, gain=0.1)
         weights |= new_linear(random, f"v.{edge.name}", LANGUAGE_WIDTH, 1)
     for name, table in start.items():
-        if SHARE_WORDS and table.ndim == 2 and (slot := name.partition("/")[0]) in words:
+        if table.ndim == 2 and (slot := name.partition("/")[0]) in words:
             weights[f"shared.{name}"] = new_table(random, words[slot].shape[1], table.shape[1], spread=0)
     return weights
 

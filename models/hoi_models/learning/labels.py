@@ -14,7 +14,9 @@ from hoi_models.ontology import Ontology
 from hoi_models.scene import Field, Scene
 from hoi_models.wording import key
 
-Renames = dict[str, dict[str, str]]  # for "verb", "noun" and "predicate": a former label's key, and the key that it has now
+Renames = dict[
+    str, dict[str, str]
+]  # for "verb", "noun" and "predicate": a former label's key, and the key that it has now
 
 
 def labels_of(ontology: Ontology) -> dict[str, list[str]]:

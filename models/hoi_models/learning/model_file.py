@@ -116,7 +116,10 @@ class TrainedModel:
         except (SafetensorError, KeyError, ValidationError) as error:
             raise ModelError("it is not a model from `hoi train`, or a newer release wrote it", "bad_model") from error
         networks = {
-            part: kind(settings, {name.removeprefix(f"{part}/"): arrays[name] for name in arrays if name.startswith(f"{part}/")})
+            part: kind(
+                settings,
+                {name.removeprefix(f"{part}/"): arrays[name] for name in arrays if name.startswith(f"{part}/")},
+            )
             for part, kind in NETWORKS.items()
             if (settings := getattr(header, part))
         }

@@ -32,7 +32,9 @@ def as_found(relations: Iterable[Relation]) -> list[Found]:
 
 def instances(found: Iterable[Found], tracks: Iterable[Track], fps: float) -> list[Instance]:
     by_id, listed = {track.id: track for track in tracks}, []
-    keyframes = {name: list(map(np.array, zip(*t.boxes.value, strict=True))) for name, t in by_id.items() if t.boxes.value}
+    keyframes = {
+        name: list(map(np.array, zip(*t.boxes.value, strict=True))) for name, t in by_id.items() if t.boxes.value
+    }
     for one in found:
         first, ends = round(one.span[0] * fps), (one.subject, one.thing)
         times = np.arange(first, max(round(one.span[1] * fps), first + 1)) / fps

@@ -68,7 +68,11 @@ class RelationLesson:
             if item in self.trusted and item.span and column is not None:
                 triplet = item.subject.value, item.object.value, column, self.trusted[item]
                 triplets.setdefault(triplet, []).append(item.span)
-            elif item.span and item.standing is not Standing.WITHDRAWN and (column is not None or not item.predicate.filled):
+            elif (
+                item.span
+                and item.standing is not Standing.WITHDRAWN
+                and (column is not None or not item.predicate.filled)
+            ):
                 # A deleted relation is a sure negative. One that is unfinished or unconfirmed is neither kind.
                 rows = segments.rows_of(item.subject.value, item.object.value)
                 rows = rows[segments.covered(rows, item.span, times) >= 0.5]

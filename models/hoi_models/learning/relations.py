@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,17 @@ from hoi_models.lexicon import Lexicon
 from hoi_models.ontology import Ontology
 from hoi_models.ontology_files import first_spellings
 from hoi_models.relations.features import LOOK_DIMENSIONS, PairFeatures
-from hoi_models.relations.graph import SAME_ROW, TIME, Clamp, Edge, EnergyGraph, Observed, Slot, fully_connected, time_kernel
+from hoi_models.relations.graph import (
+    SAME_ROW,
+    TIME,
+    Clamp,
+    Edge,
+    EnergyGraph,
+    Observed,
+    Slot,
+    fully_connected,
+    time_kernel,
+)
 from hoi_models.relations.inference import category_evidence
 from hoi_models.relations.model import CUE_LOGIT, OBJECT, PREDICATE, SUBJECT, RelationModel, RelationSettings
 from hoi_models.relations.segments import MIRROR, mirror_kernel, segments_of, worthwhile_pairs
@@ -75,7 +85,9 @@ def train_relations(
     named = [t.category.value for each in lessons for t in each.cues.tracks.values() if t.category.value]
     spellings, counts = first_spellings([PERSON, *named]), Counter(map(key, [PERSON, *named]))
     categories = {name: counts[spelled] / counts.total() for spelled, name in spellings.items()}
-    ends = [each.cues.tracks[end.value or ""] for each in lessons for r in each.trusted for end in (r.subject, r.object)]
+    ends = [
+        each.cues.tracks[end.value or ""] for each in lessons for r in each.trusted for end in (r.subject, r.object)
+    ]
     with_hands, looks = any(track.role == HAND for track in ends), _look_directions(lessons)
     windows: list[_Window] = []
     spare: float = MAX_CELLS
@@ -103,7 +115,12 @@ def train_relations(
         while sum(len(window.features) for window in batch) < BATCH_ROWS:
             batch.append(windows[random.integers(len(windows))])
         example = _example(batch, usual, recipe.sigma, random)
-        return example._replace(observed=example.observed._replace(features=(example.observed.features - centre) / spread + FEATURE_NOISE * random.standard_normal(example.observed.features.shape, np.float32)))
+        return example._replace(
+            observed=example.observed._replace(
+                features=(example.observed.features - centre) / spread
+                + FEATURE_NOISE * random.standard_normal(example.observed.features.shape, np.float32)
+            )
+        )
 
     steps = np.clip(recipe.epochs * sum(len(window.features) for window in windows) // BATCH_ROWS, MIN_STEPS, MAX_STEPS)
     words = _words(ontology, lexicon, list(spellings)) if recipe.language else {}
@@ -146,7 +163,9 @@ def _left_right_swaps(ontology: Ontology) -> Array | None:
     """Each predicate's counterpart in a mirror. None unless the names show which those are."""
     names = [key(predicate.name) for predicate in ontology.predicates]
     swapped = [re.sub(r"\b(left|right)\b", lambda side: "right" if side[0] == "left" else "left", n) for n in names]
-    return np.array([names.index(name) for name in swapped]) if swapped != names and set(swapped) == set(names) else None
+    return (
+        np.array([names.index(name) for name in swapped]) if swapped != names and set(swapped) == set(names) else None
+    )
 
 
 def _example(batch: list[_Window], usual: Array, sigma: float, random: np.random.Generator) -> Example:
@@ -163,7 +182,9 @@ def _example(batch: list[_Window], usual: Array, sigma: float, random: np.random
     guesses = np.float32(sureness[:, None] * one_hot[guessed] + (1 - sureness[:, None]) * usual)
     priors, clamps = category_evidence(guesses[chains], locked[chains], mirrors)
     # People confirm what is true and delete what is not, each over a stretch of a chain.
-    chosen = random.random((len(starts), targets.shape[1])) < 0.5 * (random.random((len(starts), 1)) < LOCKED_PREDICATE_SHARE)
+    chosen = random.random((len(starts), targets.shape[1])) < 0.5 * (
+        random.random((len(starts), 1)) < LOCKED_PREDICATE_SHARE
+    )
     known = chosen[chains] & (trust > 0) & ((targets > 0.5) | (random.random(chosen.shape) < 0.1)[chains])
     known &= ((np.arange(len(chains)) - starts[chains]) < (lengths * 1.5 * random.random(len(starts)))[chains])[:, None]
     priors[PREDICATE], clamps[PREDICATE] = CUE_LOGIT * cues, Clamp(known, targets.round())
@@ -179,7 +200,11 @@ def _look_directions(lessons: list[RelationLesson]) -> Array | None:
     seen = [lesson.lesson.context.evidence for lesson in lessons if lesson.lesson.context.evidence.has_pixels]
     if len(seen) < FEWEST_VIDEOS_FOR_LOOKS:
         return None
-    rows = [row for evidence in seen for row in (*evidence.frame_embeddings[:4], *(t.embedding for t in evidence.tracks[:8]))]
+    rows = [
+        row
+        for evidence in seen
+        for row in (*evidence.frame_embeddings[:4], *(t.embedding for t in evidence.tracks[:8]))
+    ]
     return main_directions(np.array(rows, np.float32), LOOK_DIMENSIONS)
 
 

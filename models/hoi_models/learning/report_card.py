@@ -33,8 +33,12 @@ class ReportCard:
             if (relations := RelationLesson(lesson)).is_reviewed:
                 examined.append({RELATIONS: RelationExaminer(context.relation_model, relations).tracks_given()})
             if (captions := CaptionLesson(lesson)).told:
-                sentences += sentence_pairs(captions, context, context.caption_model and self.teller(context.caption_model))
-            queries += [(model, one) for one in captions.named if gallery.setdefault(name_key(one.name), one) is not one]
+                sentences += sentence_pairs(
+                    captions, context, context.caption_model and self.teller(context.caption_model)
+                )
+            queries += [
+                (model, one) for one in captions.named if gallery.setdefault(name_key(one.name), one) is not one
+            ]
         card = report(examined)
         if sentences or queries:
             from hoi_models.metrics.captions import caption_scores, identity_scores
@@ -42,7 +46,9 @@ class ReportCard:
             if sentences:
                 card[CAPTIONS] = _plain(caption_scores(*zip(*sentences, strict=True)), len(sentences))
             if queries:
-                guesses = [retrieved(list(gallery.values()), [one], model and model.identity)[0] for model, one in queries]
+                guesses = [
+                    retrieved(list(gallery.values()), [one], model and model.identity)[0] for model, one in queries
+                ]
                 card[IDENTITY] = _plain(identity_scores(guesses, [one.name for _, one in queries]), len(queries))
         return card
 

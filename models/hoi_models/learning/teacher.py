@@ -125,7 +125,9 @@ class Teacher:
             is_due = eager or not DUE_SHARES[part] or len(own.items() ^ last.items()) > DUE_SHARES[part] * len(last)
             if new_words or (is_due and own != learned and (is_whole or len(unchanged) < len(own))):
                 # A copy of another project's model has none of this one's videos, and is itself the one to beat.
-                rival = Rival(unchanged, bool(learned), getattr(current, part) if current and not current.videos else None)
+                rival = Rival(
+                    unchanged, bool(learned), getattr(current, part) if current and not current.videos else None
+                )
                 result = self._judged(part, [lesson for lesson in lessons if lesson.name in own], rival)
                 unlearns = rival.serves and is_whole
                 results[part] = result._replace(replaces=result.replaces and (result.model is not None or unlearns))
@@ -159,7 +161,9 @@ class Teacher:
             result = self._trained(part, lessons)
             return result._replace(note=f"{result.note}; {figures}", outcomes=found.outcomes)
         if rival.copied:
-            return Result(False, None, f"{part}: kept the copied model, since this project's own is no better; {figures}")
+            return Result(
+                False, None, f"{part}: kept the copied model, since this project's own is no better; {figures}"
+            )
         if part == EVENTS or (part == RELATIONS and rival.serves):
             return Result(False, None, f"{part}: kept as they were, since the new annotations make it worse; {figures}")
         return Result(True, None, f"{part}: no better than untrained; {figures}")
@@ -196,15 +200,22 @@ class Teacher:
             return None
         rest = [lesson for lesson in lessons if lesson not in held_out]
         old = rival.copied or self._train_relations([lesson for lesson in rest if lesson.name in rival.unchanged])
-        sides = [[RelationExaminer(model, RelationLesson(each)) for each in held_out] for model in (old, self._train_relations(rest))]
+        sides = [
+            [RelationExaminer(model, RelationLesson(each)) for each in held_out]
+            for model in (old, self._train_relations(rest))
+        ]
         before, after = np.array([[examiner.tracks_given()["map"][0] for examiner in side] for side in sides])
         chance = max((after - before).std(), 0.1) / np.sqrt(len(after)) if rival.serves else -1e-6
-        outcomes = [Outcome(video, *outcome) for video, examiner in enumerate(sides[1]) for outcome in examiner.outcomes()]
+        outcomes = [
+            Outcome(video, *outcome) for video, examiner in enumerate(sides[1]) for outcome in examiner.outcomes()
+        ]
         by_field = {f"relation.{name}": outcomes for name in Relation.FIELDS}
         return Comparison("mAP", before.mean(), after.mean(), after.mean() >= before.mean() - chance, by_field)
 
     def _compare_captions(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
-        if sum(_count(CAPTIONS, lesson) for lesson in lessons) < FEWEST_CAPTIONS or not (held_out := held_out_of(lessons, ())):
+        if sum(_count(CAPTIONS, lesson) for lesson in lessons) < FEWEST_CAPTIONS or not (
+            held_out := held_out_of(lessons, ())
+        ):
             return None
         from hoi_models.captions.decoder import Captioner
         from hoi_models.metrics.captions import caption_scores
@@ -212,14 +223,23 @@ class Teacher:
         def cider(model: CaptionModel | None) -> float:
             tell = model and Captioner(model, self.hardware()[1]).tell
             contexts = [replace(lesson.context, caption_model=model) for lesson in held_out]
-            pairs = [p for each, own in zip(held_out, contexts, strict=True) for p in sentence_pairs(CaptionLesson(each), own, tell)]
+            pairs = [
+                p
+                for each, own in zip(held_out, contexts, strict=True)
+                for p in sentence_pairs(CaptionLesson(each), own, tell)
+            ]
             return caption_scores(*zip(*pairs, strict=True))["cider"]
 
-        before, after = cider(rival.copied), cider(self._train_captions([each for each in lessons if each not in held_out]))
+        before, after = (
+            cider(rival.copied),
+            cider(self._train_captions([each for each in lessons if each not in held_out])),
+        )
         return Comparison("CIDEr", before, after, after > before, {"caption.text": []})
 
     def _compare_identity(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
-        if sum(_count(IDENTITY, lesson) for lesson in lessons) < FEWEST_NAMED or not (held_out := held_out_of(lessons, ())):
+        if sum(_count(IDENTITY, lesson) for lesson in lessons) < FEWEST_NAMED or not (
+            held_out := held_out_of(lessons, ())
+        ):
             return None
         rest = [lesson for lesson in lessons if lesson not in held_out]
         known, queries = ([one for lesson in own for one in CaptionLesson(lesson).named] for own in (rest, held_out))
@@ -240,7 +260,15 @@ def _grain(lessons: list[Lesson]) -> Grain:
     tallies = dict.fromkeys(Grain, Tally())
     for lesson in lessons[-GRAIN_VIDEOS:]:
         context, wanted = lesson.context, [span_of(one.caption) for one in CaptionLesson(lesson).told]
-        scene = complete(context, Scene(tracks=lesson.scene.tracks, events=tuple(lesson.events), labelled=lesson.scene.labelled * bool(lesson.events)), up_to_events=True)
+        scene = complete(
+            context,
+            Scene(
+                tracks=lesson.scene.tracks,
+                events=tuple(lesson.events),
+                labelled=lesson.scene.labelled * bool(lesson.events),
+            ),
+            up_to_events=True,
+        )
         scene = replace(scene, events=tuple(sorted(scene.events, key=span_of)))
         for grain in Grain:
             captions = proposed_captions(context, scene, draft_tracks(context, scene), grain)[0]

@@ -46,7 +46,9 @@ def train(
     return replace(model, proposer=fit_proposer(folds))
 
 
-def cross_trained(fit: Callable[[list[Lesson]], T], lessons: list[Lesson], folds: int = 5) -> Iterator[tuple[T, Lesson]]:
+def cross_trained(
+    fit: Callable[[list[Lesson]], T], lessons: list[Lesson], folds: int = 5
+) -> Iterator[tuple[T, Lesson]]:
     """Each lesson with a model that has seen nothing of its name."""
     names = sorted({lesson.name for lesson in lessons})
     for fold in filter(None, (set(names[at::folds]) for at in range(folds))):

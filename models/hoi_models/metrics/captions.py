@@ -23,7 +23,9 @@ def caption_scores(predicted: Sequence[str], reference: Sequence[str]) -> dict[s
     theirs, mine = ({at: [" ".join(sentence)] for at, sentence in enumerate(own)} for own in words)
     return {
         "bleu_4": float(Bleu(4).compute_score(theirs, mine, verbose=0)[0][3]),
-        "meteor": float(np.mean([single_meteor_score(*pair, wordnet=NO_SYNONYMS) for pair in zip(*words, strict=True)])),
+        "meteor": float(
+            np.mean([single_meteor_score(*pair, wordnet=NO_SYNONYMS) for pair in zip(*words, strict=True)])
+        ),
         "rouge_l": float(Rouge().compute_score(theirs, mine)[0]),
         "cider": float(Cider().compute_score(theirs, mine)[0]),
     }

@@ -29,7 +29,9 @@ def overlap(one: Instance, other: Instance) -> float:
     """The lesser of the subjects' and the objects' vIoU."""
     first = max(one.first, other.first)
     stop = max(first, min(each.first + each.boxes.shape[1] for each in (one, other)))
-    shared = intersection(*(each.boxes[:, first - each.first : stop - each.first] + WHOLE_PIXELS for each in (one, other)))
+    shared = intersection(
+        *(each.boxes[:, first - each.first : stop - each.first] + WHOLE_PIXELS for each in (one, other))
+    )
     volumes = sum(areas(each.boxes + WHOLE_PIXELS).sum(axis=1) for each in (one, other))
     return float((shared.sum(axis=1) / (volumes - shared.sum(axis=1))).min())
 

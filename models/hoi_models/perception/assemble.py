@@ -73,13 +73,24 @@ class Assembler:
 
     def _person(self, track_id: str, body: Entity) -> PersonSignal | None:
         skeletons, portraits = (
-            dict(sorted(((at, own) for member in body.members for at, own in getattr(member, name).items()), key=itemgetter(0)))
+            dict(
+                sorted(
+                    ((at, own) for member in body.members for at, own in getattr(member, name).items()),
+                    key=itemgetter(0),
+                )
+            )
             for name in ("skeletons", "portraits")
         )
         if not portraits:
             return None
         joints = np.float32(np.array(list(skeletons.values())) * [*self._scale[:2], 1])
-        return PersonSignal(track_id, self._times[list(skeletons)], joints, self._times[list(portraits)], np.array(list(portraits.values())))
+        return PersonSignal(
+            track_id,
+            self._times[list(skeletons)],
+            joints,
+            self._times[list(portraits)],
+            np.array(list(portraits.values())),
+        )
 
     def _entity_track(self, track_id: str, role: str, entity: Entity) -> ObservedTrack:
         votes = sum((member.class_votes for member in entity.members), np.zeros(len(self._seen.classes)))

@@ -56,7 +56,9 @@ class TextEncoder:
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Array:
         lowered = [text.lower() for text in texts]
-        tokens = self._tokenizer(lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt")
+        tokens = self._tokenizer(
+            lowered, padding="max_length", max_length=TEXT_LENGTH, truncation=True, return_tensors="pt"
+        )
         words = self._words(tokens.input_ids).to(self._device, self._tower.head.weight.dtype)
         states = self._tower.encoder(inputs_embeds=self._tower.embeddings(inputs_embeds=words)).last_hidden_state
         return unit(self._tower.head(self._tower.final_layer_norm(states)[:, -1]).float().cpu().numpy())

@@ -7,7 +7,17 @@ import cv2
 import numpy as np
 
 from hoi_models.evidence import Evidence
-from hoi_models.geometry import Array, box_around, boxes_at, centres, clip_boxes, iou, share_inside, sizes, sparse_keyframes
+from hoi_models.geometry import (
+    Array,
+    box_around,
+    boxes_at,
+    centres,
+    clip_boxes,
+    iou,
+    share_inside,
+    sizes,
+    sparse_keyframes,
+)
 from hoi_models.scene import Keyframe
 from hoi_models.video import read_pictures
 
@@ -23,7 +33,9 @@ MIN_SHARE_IN_VIEW = 0.3
 MAX_LOST_SECONDS = 1.0
 
 
-def follow(path: Path, evidence: Evidence, drawn: Keyframe, on_progress: Callable[[float], None]) -> tuple[Keyframe, ...]:
+def follow(
+    path: Path, evidence: Evidence, drawn: Keyframe, on_progress: Callable[[float], None]
+) -> tuple[Keyframe, ...]:
     """The drawn box is among the keyframes, unchanged."""
     times, packed = [], []
     for picture in read_pictures(path, RATE, SIDE, also_at=drawn.t):
@@ -38,7 +50,9 @@ def follow(path: Path, evidence: Evidence, drawn: Keyframe, on_progress: Callabl
         return (drawn,)
     moments, scale = np.array(times), picture.rgb.shape[1] / evidence.video.width
     at = int(np.abs(moments - drawn.t).argmin())
-    guides = scale * np.array([boxes_at(track.keyframes, moments) for track in evidence.tracks if track.label]).reshape(-1, len(times), 4)
+    guides = scale * np.array([boxes_at(track.keyframes, moments) for track in evidence.tracks if track.label]).reshape(
+        -1, len(times), 4
+    )
 
     def one_way(steps: range) -> list[Array]:
         pictures = ((cv2.imdecode(packed[step], cv2.IMREAD_COLOR), guides[:, step]) for step in steps)
@@ -46,7 +60,10 @@ def follow(path: Path, evidence: Evidence, drawn: Keyframe, on_progress: Callabl
 
     boxes = np.array([*one_way(range(at, -1, -1))[:0:-1], *one_way(range(at, len(times)))]) / scale
     boxes, moments[at] = clip_boxes(boxes, evidence.video.width, evidence.video.height), drawn.t
-    before, after = sparse_keyframes(moments[: at + 1], boxes[: at + 1], 0.06), sparse_keyframes(moments[at:], boxes[at:], 0.06)
+    before, after = (
+        sparse_keyframes(moments[: at + 1], boxes[: at + 1], 0.06),
+        sparse_keyframes(moments[at:], boxes[at:], 0.06),
+    )
     return (*before[:-1], after[0]._replace(t=drawn.t, xyxy=drawn.xyxy), *after[1:])
 
 
@@ -103,4 +120,6 @@ class _Template:
     @staticmethod
     def _cut(picture: Array, corner: Array, step: Array, shape: Array) -> Array:
         flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, shape.astype(int).tolist()
-        return cv2.warpAffine(picture, np.column_stack([np.diag(step), corner]), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(
+            picture, np.column_stack([np.diag(step), corner]), size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )

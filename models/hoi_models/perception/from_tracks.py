@@ -48,7 +48,9 @@ def evidence_from_tracks(scene: Scene) -> Evidence:
         frame_embeddings=NO_LOOK,
         tracks=tuple(
             # Only a person gets a label, since an object's would give its events' nouns away.
-            ObservedTrack(t.id, t.role, PERSON * (t.role == PERSON), 0.0, 1.0, duration, t.boxes.value or (), np.zeros(1))
+            ObservedTrack(
+                t.id, t.role, PERSON * (t.role == PERSON), 0.0, 1.0, duration, t.boxes.value or (), np.zeros(1)
+            )
             for t in tracks
         ),
         hands=tuple(hands.values()),

@@ -115,12 +115,17 @@ class HandNets:
         if presence[0] < MIN_BODY_PRESENCE:
             return None
         joints = joints.reshape(-1, 5)[:33]
-        placed, visibility = _mapped(joints[:, :2], view.to_picture(BODY_SIDE)), sigmoid(joints[:, 3]) * sigmoid(joints[:, 4])
+        placed, visibility = (
+            _mapped(joints[:, :2], view.to_picture(BODY_SIDE)),
+            sigmoid(joints[:, 3]) * sigmoid(joints[:, 4]),
+        )
         return Body(placed, visibility, crop, joints[:, :2], sigmoid(mask[..., 0]))
 
 
 def _cropped(image: Array, view: View, pixels: int) -> Array:
-    return cv2.warpAffine(image, view.to_picture(pixels), (pixels, pixels), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.warpAffine(
+        image, view.to_picture(pixels), (pixels, pixels), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
 
 
 def _run(network: Interpreter, crop: Array) -> list[Array]:

@@ -45,7 +45,9 @@ class MissedPeople:
         kept = iou(detections.boxes, box) < SAME_PERSON_IOU
         classes = WITNESSED_OBJECTNESS * (np.arange(detections.class_probabilities.shape[1]) == self._person_class)
         added = box, WITNESSED_OBJECTNESS, classes, True
-        return Detections(*(np.concatenate([[new], old[kept]]) for new, old in zip(added, vars(detections).values(), strict=True)))
+        return Detections(
+            *(np.concatenate([[new], old[kept]]) for new, old in zip(added, vars(detections).values(), strict=True))
+        )
 
 
 def _has_person(detections: Detections, box: Array) -> bool:

@@ -64,7 +64,9 @@ class Observer:
                 detected = self._detector.detect(list(latest.values()))
                 seen.layouts.update(zip(latest, self._layout.embed(list(latest.values())), strict=True))
                 for window, found in zip(batch, detected, strict=True):
-                    detections = missed.added_to(found, window[-1].rgb, [own.boxes[-1] for own in boxes.live if own.skeletons])
+                    detections = missed.added_to(
+                        found, window[-1].rgb, [own.boxes[-1] for own in boxes.live if own.skeletons]
+                    )
                     boxes.advance(window, detections)
                     people.advance(window, list(boxes.live))
                     bodies.advance(window[-1], people)

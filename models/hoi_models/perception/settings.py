@@ -29,5 +29,7 @@ class PerceptionSettings(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        settings = self.model_dump_json(include=set(PerceptionSettings.model_fields) - {"device", "hand_models", "caption_decoder"})
+        settings = self.model_dump_json(
+            include=set(PerceptionSettings.model_fields) - {"device", "hand_models", "caption_decoder"}
+        )
         return f"v{PERCEPTION_VERSION}-{hashlib.sha256(settings.encode()).hexdigest()[:10]}"

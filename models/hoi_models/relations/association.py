@@ -8,10 +8,9 @@ from hoi_models.geometry import Array
 from hoi_models.relations.segments import Segments
 
 FLOOR = 0.02
-EDGE_SHARE = 0.5  # a relation ends where its marginal has fallen to this share of its peak,
+EDGE_SHARE = 0.4  # a relation ends where its marginal has fallen to this share of its peak,
 MAX_EDGE = 0.3  # or to this
 BRIDGED_SEGMENTS = 2
-PEAK_WEIGHT = 0.0
 SHORT_SEGMENTS = 0.5
 
 
@@ -28,7 +27,7 @@ class Runs(NamedTuple):
 def associate(segments: Segments, marginals: Array, least: float) -> Runs:
     """Join a chain's consecutive segments that have a predicate; keep the runs that score at least `least`."""
     lowest = max(FLOOR * EDGE_SHARE, min(least * EDGE_SHARE, MAX_EDGE))
-    labels, rows = np.divmod(np.flatnonzero(marginals.T >= lowest), len(segments))
+    labels, rows = np.divmod(np.flatnonzero(lowest <= marginals.T), len(segments))
     if not len(rows):
         return Runs(*[rows] * 5)
 
@@ -45,7 +44,7 @@ def associate(segments: Segments, marginals: Array, least: float) -> Runs:
     length, chain = last + 1 - first, segments.chains[first]
     # A short run in a long chain is more often a flicker than a relation.
     lasting = length / (length + SHORT_SEGMENTS * (1 - length / np.diff(segments.starts)[chain]))
-    score = lasting * ((1 - PEAK_WEIGHT) * np.add.reduceat(heights, starts) / length + PEAK_WEIGHT * np.maximum.reduceat(heights, starts))
+    score = lasting * np.add.reduceat(heights, starts) / length
     middles, (low, high) = (segments.first + segments.stop) / 2, segments.bounds
 
     def crossing(inner: Array, step: int, limit: Array) -> Array:

@@ -35,12 +35,16 @@ def draft_relations(context: Context, scene: Scene, cast: Cast, policy: Policy =
     unfinished = [item for item in scene.relations if item.active and item.has_locks and _has_open_words(item)]
     questions = [_question(item, scene.duration) for item in unfinished]
     room = max(FEWEST_SHOWN, round(scene.duration / SECONDS_PER_RELATION))
-    found = cued_relations(context, cues, [name for name in names if not model or key(name) not in model.predicate_index])
+    found = cued_relations(
+        context, cues, [name for name in names if not model or key(name) not in model.predicate_index]
+    )
     found, answers = found[:room], [dict[Pair, Array]() for _ in questions]
     if model:
         # As many as the team has ever labelled in a minute, within what a timeline can hold.
         room = max(room, round(min(model.settings.most, MOST_PER_MINUTE) * max(scene.duration / 60, 1)))
-        reasoning = reason(Inference(context, model, cues, scene.relations), LEAST_SCORE, room + len(scene.relations), questions)
+        reasoning = reason(
+            Inference(context, model, cues, scene.relations), LEAST_SCORE, room + len(scene.relations), questions
+        )
         found, answers = [*found, *_offered(reasoning.found, scene, policy, room)], reasoning.answers
         handled = {event.object.value for event in scene.events if event.active and event.noun.value}
         tracks = [
@@ -89,7 +93,9 @@ def _recategorised(context: Context, model: RelationModel, track: Track, margina
         return track
     names, positions = zip(*known, strict=True)
     shares, proposal = marginals[list(positions)], best_of(names, marginals[list(positions)])
-    is_news = key(proposal.value or "") != current and shares.max() > (track.category.confidence or 0) * (current != OBJECT)
+    is_news = key(proposal.value or "") != current and shares.max() > (track.category.confidence or 0) * (
+        current != OBJECT
+    )
     return track.propose(category=proposal) if is_news else track
 
 

@@ -34,7 +34,9 @@ class PairFeatures:
         others = boxes[:, mirrors]
         seconds = np.float32(np.maximum([last - first, moments[4] - moments[3]], 1) / segments.rate)[..., None]
         stirred = (self._stir[origins + last] - self._stir[origins + first]) / seconds[0]
-        usual = (self._stir[origins + high - 1] - self._stir[origins + low]) * np.float32(segments.rate / (high - low))[:, None]
+        usual = (self._stir[origins + high - 1] - self._stir[origins + low]) * np.float32(segments.rate / (high - low))[
+            :, None
+        ]
         own = np.hstack([_alone(boxes, seconds, self._corner), np.log(stirred + 0.02), np.log(usual + 0.02)])
         own = np.hstack([own, self._of_tracks(segments)])
         contact = self._contact(segments)
@@ -91,7 +93,10 @@ class PairFeatures:
     def _stir(self) -> Array:
         """Running totals of how much a box moves, changes shape and jerks, which tell walking from standing."""
         size = sizes(self._boxes)
-        moves = np.diff(centres(self._boxes), axis=0, prepend=centres(self._boxes[:1])) / np.sqrt(areas(self._boxes))[:, None]
+        moves = (
+            np.diff(centres(self._boxes), axis=0, prepend=centres(self._boxes[:1]))
+            / np.sqrt(areas(self._boxes))[:, None]
+        )
         growth = np.diff(np.log(size), axis=0, prepend=np.log(size[:1]))
         stir = np.abs(np.column_stack([moves, growth, growth[:, 0] - growth[:, 1]]))
         return stir.cumsum(axis=0, dtype=float)
@@ -157,7 +162,10 @@ def _together(boxes: Array, others: Array, seconds: Array) -> Array:
     size, other_size = sizes(boxes[:3]), sizes(others[:3])
     offset, reach = centres(boxes[:3]) - centres(others[:3]), (size + other_size) / 2
     area, other_area, shared = areas(boxes[:3]), areas(others[:3]), intersection(boxes[:3], others[:3])
-    scale, distance = np.sqrt(areas(boxes[1]) + areas(others[1]))[:, None], np.hypot(offset[..., 0], offset[..., 1]) + 1e-4
+    scale, distance = (
+        np.sqrt(areas(boxes[1]) + areas(others[1]))[:, None],
+        np.hypot(offset[..., 0], offset[..., 1]) + 1e-4,
+    )
     overlaps = [shared / area, shared / other_area, np.log(area / other_area), np.log(distance / scale.T + 0.05)]
     overlaps.append(np.arcsinh(5 * gap_between(boxes[:3], others[:3]) / scale.T))
     layout = np.concatenate([np.arcsinh(3 * offset / reach), np.log(size / other_size), np.stack(overlaps, -1)], -1)

@@ -91,7 +91,9 @@ class EnergyGraph:
             weights[f"{edge.source}/{edge.name}/says"] = new_table(random, labels[edge.source], self.width, spread=0.5)
             weights[f"{edge.to}/{edge.name}/hears"] = new_table(random, labels[edge.to], self.width, spread=0.02)
             if edge.source in shared:
-                weights[f"{edge.source}/{edge.name}/vouches"] = new_table(random, labels[edge.source], self.width, spread=0.5)
+                weights[f"{edge.source}/{edge.name}/vouches"] = new_table(
+                    random, labels[edge.source], self.width, spread=0.5
+                )
             if edge.has_diagonal:
                 weights[f"{edge.to}/{edge.name}/lasts"] = np.full(labels[edge.to], edge.kernel == TIME, np.float32)
             if self.gates:

@@ -46,7 +46,10 @@ class Inference:
             observed, truth = features.of(segments)
             cued = np.zeros((len(segments), len(settings.predicates)), np.float32)
             cued[:, self.columns[1]] = CUE_LOGIT * truth[:, self.columns[0]]
-            guesses, known = (np.array(part)[segments.chains] for part in zip(*(self._guesses[s] for s, _ in segments.pairs), strict=True))
+            guesses, known = (
+                np.array(part)[segments.chains]
+                for part in zip(*(self._guesses[s] for s, _ in segments.pairs), strict=True)
+            )
             priors, clamps = category_evidence(guesses, known, segments.mirrors)
             priors[PREDICATE] = cued
             if clamp := self._clamp(segments):
@@ -88,11 +91,16 @@ class Inference:
             label = self.model.predicate_index.get(key(item.predicate.value or ""))
             began_as = (item.origin or "").rpartition("@")[0]
             if item.predicate.locked:
-                false += [(inside, at) for at, name in self.names.items() if triplet_name(subject, name, thing) == began_as]
+                false += [
+                    (inside, at) for at, name in self.names.items() if triplet_name(subject, name, thing) == began_as
+                ]
             if label is not None and item.standing is Standing.DELETED:
                 false.append((inside, label))
             elif label is not None and item.predicate.locked:
-                wider = item.span[0] - STRIDE_SECONDS * item.start.locked, item.span[1] + STRIDE_SECONDS * item.end.locked
+                wider = (
+                    item.span[0] - STRIDE_SECONDS * item.start.locked,
+                    item.span[1] + STRIDE_SECONDS * item.end.locked,
+                )
                 false.append((rows[segments.covered(rows, wider, times) >= 0.5], label))
                 true.append((inside, label))
         if not (false or true):

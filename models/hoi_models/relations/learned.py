@@ -63,5 +63,7 @@ def _answer(inference: Inference, batch: Inferred, question: Question) -> dict[P
     for chain in np.unique(segments.chains[rows]):
         own = segments.chains[rows] == chain
         answer[segments.pairs[chain]] = means = np.zeros(len(inference.context.ontology.predicates))
-        means[inference.columns[0]] = (shares[own] @ batch.predicates[rows[own]] / shares[own].sum())[inference.columns[1]]
+        means[inference.columns[0]] = (shares[own] @ batch.predicates[rows[own]] / shares[own].sum())[
+            inference.columns[1]
+        ]
     return answer

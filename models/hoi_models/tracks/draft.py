@@ -47,7 +47,9 @@ class Cast:
         ]
         if not (parts and track.boxes.value):
             return None
-        times, portraits = (np.concatenate(own) for own in zip(*((one.portrait_times, one.portraits) for one in parts), strict=True))
+        times, portraits = (
+            np.concatenate(own) for own in zip(*((one.portrait_times, one.portraits) for one in parts), strict=True)
+        )
         shown = (times > track.boxes.value[0].t - 0.05) & (times < track.boxes.value[-1].t + 0.05)
         return replace(parts[0], portrait_times=times[shown], portraits=portraits[shown]) if shown.any() else None
 
@@ -65,7 +67,9 @@ def draft_tracks(context: Context, scene: Scene) -> Cast:
     observed = context.evidence.tracks
     if scene.tracks and not context.evidence.has_pixels:  # the evidence was made from these very tracks
         by_id = {track.id: track for track in scene.tracks if track.active}
-        return Cast(scene.tracks, {at: by_id[seen.id] for at, seen in enumerate(observed) if seen.id in by_id}, by_id, {})
+        return Cast(
+            scene.tracks, {at: by_id[seen.id] for at, seen in enumerate(observed) if seen.id in by_id}, by_id, {}
+        )
     shown = _worth_showing(context)
     proposals = [_proposal(context, index) for index in shown]
     joined = {
