@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hoi_models.evidence import PersonSignal
-from hoi_models.geometry import Array
+from hoi_models.geometry import Array, singles
 from hoi_models.video import probe, read_pictures
 
 # Between joints of a skeleton, each with its thickness in torso lengths.
@@ -30,12 +30,12 @@ def write_video(path: Path, pictures: Iterable[Array], fps: float) -> Path:
 def other_view(source: Path, target: Path, number: int) -> Path:
     """As from a camera that is further to one side, with other optics. The second is also a mirror image."""
     video, side = probe(source), (-1) ** number
-    size = np.float32([video.width, video.height])
-    corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
-    moved = corners * [0.8, 1] + [0.1, 0] + side * 0.08 * np.float32([[0, 1], [0, -1], [0, 1], [0, -1]])
+    size = singles([video.width, video.height])
+    corners = singles([[0, 0], [1, 0], [1, 1], [0, 1]])
+    moved = corners * [0.8, 1] + [0.1, 0] + side * 0.08 * singles([[0, 1], [0, -1], [0, 1], [0, -1]])
     warp, tint = (
-        cv2.getPerspectiveTransform(corners * size, np.float32(moved * size)),
-        1 + side * np.float32([0.08, 0, -0.08]),
+        cv2.getPerspectiveTransform(corners * size, singles(moved * size)),
+        1 + side * singles([0.08, 0, -0.08]),
     )
     pictures = (
         cv2.warpPerspective((picture.rgb * tint).clip(0, 255).astype(np.uint8), warp, (video.width, video.height))[

@@ -50,12 +50,12 @@ def show(name: str, pairs: Pairs) -> None:
 def told(analyst: Analyst, train: list[Lesson], test: list[Lesson], recipe: Recipe | None) -> Pairs:
     """Only the test captions' spans are given. A recipe of None leaves the templates."""
     started, examples = time.monotonic(), [one for lesson in train for one in CaptionLesson(lesson).told]
-    model = recipe and train_captions(examples, Grain.INTERACTION, *analyst.hardware(), recipe)
+    model = train_captions(examples, Grain.INTERACTION, *analyst.hardware(), recipe) if recipe else None
     if model:
         print(f"  trained on {len(examples)} captions in {time.monotonic() - started:.0f} s")
     blind = [replace(lesson, scene=Scene(captions=lesson.scene.captions)) for lesson in test]
     contexts = [replace(lesson.context, caption_model=model) for lesson in test]
-    tell = model and analyst.teller(model)
+    tell = analyst.teller(model) if model else None
     return [
         pair
         for each, own in zip(blind, contexts, strict=True)

@@ -121,7 +121,9 @@ def swapped_backgrounds(analyst: Analyst, clips: list[Sighting], folder: Path) -
     )
     truth, before, after = rows.T
     print(
-        f"{len(moved)} clips in the other room: ID Acc {np.mean(before == truth):.1%} before, {np.mean(after == truth):.1%} after; the same name {np.mean(before == after):.1%}"
+        f"{len(moved)} clips in the other room: "
+        f"ID Acc {np.mean(before == truth):.1%} before, {np.mean(after == truth):.1%} after; "
+        f"the same name {np.mean(before == after):.1%}"
     )
 
 
@@ -136,7 +138,8 @@ def main(data: Path) -> None:
         print(f"Florence, {each} gallery clips each: {closed_set(florence, each)}")
         print(f"  4 of 7 enrolled: {open_set(florence, 4, each)}")
     print(
-        f"Florence, only actors that chose no setting: {closed_set(florence, scored=others)}; {open_set(florence, 4, scored=others)}"
+        f"Florence, only actors that chose no setting: {closed_set(florence, scored=others)}; "
+        f"{open_set(florence, 4, scored=others)}"
     )
     print(f"GMDCSA24: {closed_set(falls)}; 2 of 4 enrolled: {open_set(falls, 2)}", flush=True)
     named = [
@@ -144,7 +147,8 @@ def main(data: Path) -> None:
     ]
     unseen = [clip for clip in florence if clip.name in others]
     print(
-        f"{len(others)} people absent from training: frozen {closed_set(unseen)}; learned {closed_set(unseen, model=train_identity(named))}"
+        f"{len(others)} people absent from training: frozen {closed_set(unseen)}; "
+        f"learned {closed_set(unseen, model=train_identity(named))}"
     )
     with tempfile.TemporaryDirectory() as folder:
         swapped_backgrounds(analyst, florence, Path(folder))

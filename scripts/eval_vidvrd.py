@@ -25,7 +25,7 @@ from hoi_models.lexicon import Lexicon
 from hoi_models.metrics.relations import Instance, relation_scores
 from hoi_models.ontology import Ontology, Predicate
 from hoi_models.perception.from_tracks import evidence_from_tracks
-from hoi_models.relations.graph import SAME_ROW, TIME
+from hoi_models.relations.graph import SAME_ROW
 from hoi_models.relations.model import RelationModel
 from hoi_models.scene import PERSON, Relation, Scene, confirmed, suggested
 from hoi_models.wording import key
@@ -35,11 +35,11 @@ UNGATED = Recipe(gates=0, rank=20, language=False)  # as many numbers in its fac
 LADDER = {
     "unary": replace(UNGATED, kernels=()),
     "spatial": replace(UNGATED, kernels=(SAME_ROW,)),
-    "spatio-temporal": replace(UNGATED, kernels=(SAME_ROW, TIME)),
-    "with mirror pairs": UNGATED,
+    "spatio-temporal": UNGATED,
     "gated": Recipe(language=False),
     "with the language prior": Recipe(),
 }
+LONG_SECONDS = 2.9
 WRONG_SHARE = 0.3
 HEADLINE = ("map", "recall_at_50", "recall_at_100", "precision_at_1")
 
@@ -61,6 +61,17 @@ def joined(scene: Scene) -> Scene:
         replace(item, start=confirmed(a), end=confirmed(b)) for item, own in spans.items() for a, b in joined_spans(own)
     ]
     return replace(scene, relations=tuple(replace(item, id=f"r{number}") for number, item in enumerate(whole)))
+
+
+def validation_split(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
+    """Most training videos are labelled for a second at a time, which cannot test where a relation ends. Two thirds
+    of those with a longer stretch are set aside.
+    """
+    whole = list(map(joined, scenes))
+    stretches = [joined_spans([item.span for item in scene.relations if item.span]) for scene in whole]
+    long = [at for at, own in enumerate(stretches) if max(end - start for start, end in own) >= LONG_SECONDS]
+    aside = set(long) - set(long[::3])
+    return [scene for at, scene in enumerate(scenes) if at not in aside], [whole[at] for at in sorted(aside)]
 
 
 def noisy(scene: Scene, categories: list[str]) -> Scene:
@@ -166,17 +177,14 @@ def end_to_end(data: Path, analyst: Analyst, model: RelationModel, ontology: Ont
 def main(
     data: Path,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The official prediction file.")] = None,
-    validate: Annotated[
-        bool, typer.Option(help="Score a quarter of the training set in place of the test set.")
-    ] = False,
+    validate: Annotated[bool, typer.Option(help="Score a part of the training set in place of the test set.")] = False,
     seeds: Annotated[int, typer.Option(help="Measure the ablation ladder over this many seeds instead.")] = 0,
     pixels: Annotated[bool, typer.Option(help="Also run end to end on the test videos that have pixels.")] = True,
 ) -> None:
     train, analyst = vidvrd_scenes(data, "train"), Analyst(load_settings())
     categories = sorted({track.category.value or "" for scene in train for track in scene.tracks} - {PERSON})
     predicates = sorted({item.predicate.value or "" for scene in train for item in scene.relations})
-    test = [joined(scene) for scene in train[::4]] if validate else vidvrd_scenes(data, "test")
-    train = [scene for at, scene in enumerate(train) if at % 4 or not validate]
+    train, test = validation_split(train) if validate else (train, vidvrd_scenes(data, "test"))
     ontology = Ontology(predicates=tuple(map(Predicate, predicates)), categories=tuple(categories))
     lexicon, started = analyst.lexicon(ontology), time.monotonic()
     lessons = [taught(scene, ontology) for scene in train]

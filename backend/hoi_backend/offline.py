@@ -25,7 +25,7 @@ class _ErrandsAtHand:
     path: Path | None
 
     def follow(self, box: Keyframe) -> tuple[Keyframe, ...] | None:
-        return self.path and self.analyst.follow(self.path, self.context.evidence, box)
+        return self.analyst.follow(self.path, self.context.evidence, box) if self.path else None
 
     def tell(self, clips: Sequence[Clip]) -> list[list[str]]:
         return self.analyst.tell(self.context, clips)

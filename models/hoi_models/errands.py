@@ -1,4 +1,4 @@
-"""What drafting may ask for besides its context: things that change from one request to the next, or need the worker."""
+"""What drafting uses besides its context: things that change between requests, or need the worker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

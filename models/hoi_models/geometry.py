@@ -11,6 +11,11 @@ from hoi_models.scene import Keyframe, Span
 Array = NDArray[Any]
 
 
+def singles(values: Any) -> Array:
+    """In single precision, which halves the time of a large product."""
+    return np.asarray(values, np.float32)
+
+
 def sizes(boxes: Array) -> Array:
     return np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
 

@@ -89,6 +89,6 @@ def _change(workspace: "Workspace", key: str, edit: Callable[["Gallery"], "Galle
 
 def register(app: typer.Typer) -> None:
     gallery = typer.Typer(help="The people whom captions can name.", no_args_is_help=True)
-    for name, command in {"add": add, "list": list_people, "rename": rename, "remove": remove}.items():
-        gallery.command(name)(command)
+    for command in (add, list_people, rename, remove):
+        gallery.command(command.__name__.removesuffix("_people"))(command)
     app.add_typer(gallery, name="gallery")

@@ -57,7 +57,11 @@ class Gatherer:
         if self.is_assumed:
             check_assumed_config(task, grid, annotation, readings)
         shapes = [control.name for control in (config.span, config.box) if control]
-        ours = [*shapes, *config.controls, *(c.name for c in (config.review, config.box_labels) if c)]
+        ours = [
+            *shapes,
+            *map(config.name_of, config.controls),
+            *(c.name for c in (config.review, config.box_labels) if c),
+        ]
         drawn = {str(result.get("id")) for result in annotation.result if result.get("from_name") in shapes}
         self.remarks.left_out("regions that are withdrawn or have another label", len(drawn) - len(readings))
         self.remarks.left_out(

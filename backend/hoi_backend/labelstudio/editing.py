@@ -116,13 +116,13 @@ class TaskEditor:
         return as_prediction(reply, scene_score(scene))
 
     def _followed(self, reading: Reading) -> Reading:
-        """A new track with one box, which the editor shows to the end, asks to be followed unless its lock is ticked."""
-        region, track = reading.region, reading.item
+        """A new track with one box asks to be followed, unless its lock is ticked."""
+        region, track, errands = reading.region, reading.item, self.aids.errands
         is_one_box = len(region.sequence) == 1 and region.sequence[0].get("enabled", True) and region.meta is None
-        if isinstance(track, Track) and is_one_box and "boxes" not in ticked_slots(track.KIND, region.values):
-            if self.aids.errands and track.boxes.value and (path := self.aids.errands.follow(track.boxes.value[0])):
-                return reading.edited(followed(track, path))
-        return reading
+        if not (errands and is_one_box and isinstance(track, Track)) or "boxes" in ticked_slots("track", region.values):
+            return reading
+        path = track.boxes.value and errands.follow(track.boxes.value[0])
+        return reading.edited(followed(track, path)) if path else reading
 
     def _next_after(self, item: Item, scene: Scene) -> list[str]:
         others = [other for other in review_order(scene, self.policy, item.KIND) if other.id != item.id]

@@ -83,7 +83,7 @@ class Learner:
                 return project.learning_note or ""
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
-            self._enrol(key, lessons, not failed)
+            self._enrol(key, lessons, not failed and not source.is_at_limit(lessons))
             note = self._revise(key, source.config.ontology, lessons, renames, not failed, on_request)
             note += f" {failed} annotated videos could not be analysed." if failed else ""
             if self.workspace.revisions.number(key) != project.revision:
@@ -96,17 +96,17 @@ class Learner:
             return note
 
     def _enrol(self, key: str, lessons: list[Lesson], is_whole: bool) -> None:
-        """Each reviewed name is a sighting. Unless every annotated video is among the lessons, none is taken away."""
+        """Each reviewed name is a sighting. Those of annotated videos that are not among the lessons stay."""
         named = [(lesson.name, one) for lesson in lessons for one in CaptionLesson(lesson).named]
         enrolments = [
-            Enrolment.of(one.name, digest([video, at, name_key(one.name), one.views[0].track]), view.portraits, True)
+            Enrolment.of(one.name, video + digest([at, name_key(one.name), one.views[0].track]), view.portraits, True)
             for video, one in named
             for at, view in enumerate(one.views)
             if is_name(one.name)
         ]
-        workspace = self.workspace
+        workspace, in_sight = self.workspace, ("",) if is_whole else tuple(lesson.name for lesson in lessons)
         before = workspace.galleries.matching(key).people.keys()
-        workspace.galleries.change(workspace.database, key, lambda gallery: gallery.following(enrolments, is_whole))
+        workspace.galleries.change(workspace.database, key, lambda gallery: gallery.following(enrolments, in_sight))
         if workspace.galleries.matching(key).people.keys() != before:
             workspace.projects.outdate_predictions(key)
 

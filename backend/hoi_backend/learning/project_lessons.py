@@ -83,6 +83,16 @@ class ProjectLessons:
         self.workspace.cache.keep_only(self.key, kept)
         return [lessons[name] for name in sorted(lessons)], failed
 
+    def is_at_limit(self, lessons: list[Lesson]) -> bool:
+        """Whether older annotations may have been left out."""
+        events, seconds = (
+            sum(own)
+            for own in zip(
+                (0, 0), *((len(each.events), each.context.evidence.video.duration) for each in lessons), strict=True
+            )
+        )
+        return len(self._reviews.stamps()) >= MAX_TASKS or events > MAX_EVENTS or seconds > MAX_SECONDS
+
     def _views(self, task: Task) -> list[str | None]:
         """The content hash of each other view: None until it is analysed, and empty if it cannot be."""
         notes = [self.workspace.cache.note(view_note(self.key, source)) for source in other_views(task)]

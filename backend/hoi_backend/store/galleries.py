@@ -22,7 +22,7 @@ class Galleries:
         return self._read(project)[0]
 
     def matching(self, project: str) -> Gallery:
-        """Empty when its portraits come from another encoder than the one in use: no name is better than a wrong one."""
+        """Empty when its portraits come from another encoder than ours: no name is better than a wrong one."""
         try:
             gallery, encoder = self._stamped(project, self._files.read(f"{_name(project)}-stamp"))
         except FileNotFoundError:

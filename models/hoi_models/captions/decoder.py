@@ -20,7 +20,7 @@ MEMORY_SCALE = 0.15  # the spread of T5's own encoder's output
 
 
 class Decoder:
-    """Its vocabulary is cut down to `tokens`, which makes a step several times cheaper and keeps it to the team's words."""
+    """Its vocabulary is cut down to `tokens`, which makes a step cheaper and keeps it to the team's words."""
 
     def __init__(self, base: str, device: str) -> None:
         self.tokenizer, self.device = load_pretrained(AutoTokenizer, base), device
@@ -54,7 +54,7 @@ class Captioner:
     def __init__(self, model: CaptionModel, device: str) -> None:
         self._model, self._decoder = model, Decoder(model.settings.base, device)
         self._decoder.keep(model.settings.tokens)
-        tuned = {name: table for name, table in model.weights.items() if name.startswith(DECODER)}
+        tuned = {name.removeprefix(DECODER): table for name, table in model.weights.items() if name.startswith(DECODER)}
         self._decoder.t5.load_state_dict({name: torch.tensor(table) for name, table in tuned.items()}, strict=False)
         self._decoder.t5.eval()
 

@@ -36,9 +36,13 @@ def draft_captions(context: Context, scene: Scene, cast: Cast, errands: Errands 
     people = sorted(
         (t.id for t in scene.tracks if t.active and t.role == PERSON), key=lambda name: not main or name != main.id
     )
-    phraser, captions, about = Phraser(context, cast, scene.tracks), [], {}
+    phraser, captions = Phraser(context, cast, scene.tracks), list[Caption]()
+    about: dict[int, tuple[list[Event], list[Relation]]] = {}
+    # A drawn span may lie over anyone's proposal, which says nothing of whom it is about.
+    unassigned = {caption.id for caption in scene.captions if not caption.subject.filled}
     for caption in reconcile_timed(scene.captions, proposals, ["subject"], scene.labelled):
         if caption.active:
+            caption = replace(caption, subject=EMPTY) if caption.id in unassigned else caption
             caption = (
                 caption
                 if caption.span
@@ -46,7 +50,8 @@ def draft_captions(context: Context, scene: Scene, cast: Cast, errands: Errands 
             )
             # While its span is ours it tells its own interaction, and not what the other hand does meanwhile.
             own = events if caption.start.locked else groups.get(caption.origin or "", events)
-            caption, *about[len(captions)] = _written(caption, phraser, own, relations, people)
+            caption, own, theirs = _written(caption, phraser, own, relations, people)
+            about[len(captions)] = own, theirs
         captions.append(caption)
     if context.caption_model and errands:
         asked = [at for at in about if not captions[at].text.locked]
@@ -103,9 +108,9 @@ def _agreed(
         for facts in known:
             changed = changed and agreeing(changed, facts, context.ontology)
         # Several events can undo each other's changes, so the result is checked again.
-        if changed and all(agreeing(changed, facts, context.ontology) == changed for facts in known):
-            if not predicates or any(mentions_verb(changed, predicate) for predicate in predicates):
-                options.append((changed != sentence, changed))
+        fits = changed and all(agreeing(changed, facts, context.ontology) == changed for facts in known)
+        if changed and fits and (not predicates or any(mentions_verb(changed, name) for name in predicates)):
+            options.append((changed != sentence, changed))
     return min(options, key=lambda option: option[0])[1] if options else None
 
 

@@ -1,5 +1,7 @@
 """The frozen features of a clip, at evenly spaced steps (ID-HOINet eq. 1)."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from hoi_models.context import Context
@@ -39,10 +41,7 @@ def frame_blocks(context: Context, clip: Clip, mirrored: bool = False) -> dict[s
         blocks["layout"] = window_means(evidence.layout_times, evidence.layouts, edges) - context.usual_layout
     if hands := [hand for hand in evidence.hands if hand.owner == clip.person and len(hand.crop_times)]:
         thirds = np.linspace(start, end, 4)
-        looks = [
-            np.mean([context.look(hand, part) for hand in hands], axis=0)
-            for part in zip(thirds, thirds[1:], strict=False)
-        ]
+        looks = [np.mean([context.look(hand, part) for hand in hands], axis=0) for part in pairwise(thirds)]
         blocks["grasp"] = np.array(looks)[np.arange(STEPS) * 3 // STEPS] - context.usual_look
     return {name: block.astype(np.float32) for name, block in blocks.items()}
 

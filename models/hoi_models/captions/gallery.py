@@ -22,7 +22,7 @@ class GalleryError(HoiError):
 
 @dataclass(frozen=True, eq=False)
 class Enrolment:
-    """One sighting of a person. `source` is a digest of where it came from, and of the name that it had there."""
+    """One sighting of a person. `source` stands for where it came from, and for the name that it had there."""
 
     name: str
     source: str
@@ -63,10 +63,17 @@ class Gallery:
         kept = (sorted(own, key=lambda one: not one.from_annotation)[-MAX_ENROLMENTS:] for own in people.values())
         return replace(self, enrolments=tuple(one for own in kept for one in own))
 
-    def following(self, annotated: Iterable[Enrolment], is_whole: bool = True) -> "Gallery":
-        """With just these enrolments from annotations, so that a corrected name takes its old enrolment away."""
+    def following(self, annotated: Iterable[Enrolment], only_of: tuple[str, ...] = ("",)) -> "Gallery":
+        """With just these enrolments from annotations, so that a corrected name takes its old enrolment away.
+
+        Only those whose source begins with one of `only_of` can go.
+        """
         wanted = {one.source: one for one in annotated if one.source not in self.removed}
-        kept = tuple(one for one in self.enrolments if not one.from_annotation or one.source in wanted or not is_whole)
+        kept = tuple(
+            one
+            for one in self.enrolments
+            if not one.from_annotation or one.source in wanted or not one.source.startswith(only_of)
+        )
         return replace(self, enrolments=kept).adding(wanted.values())
 
     def spelling(self, name: str, default: str | None = None) -> str:

@@ -8,18 +8,17 @@ from hoi_models.captions.gallery import Enrolment, Gallery
 from hoi_models.captions.model import IdentityModel, stacked
 from hoi_models.context import Context
 from hoi_models.errands import Aids
-from hoi_models.geometry import Array, boxes_at, sigmoid, softmax, unit
+from hoi_models.geometry import Array, boxes_at, sigmoid, singles, softmax, unit
 from hoi_models.layers import Network
 from hoi_models.scene import EMPTY, PERSON, Field, Track, suggested
 from hoi_models.tracks.draft import Cast
 from hoi_models.wording import name_key, neutral_name
 
 COLOUR_NUMBERS = 1470  # at the start of a portrait; three quarters of the rest are its texture
-LIGHTNESS_BINS = 6
-BAND_WEIGHTS = (1.0, 1.4, 1.4, 1.0, 0.7)  # from the head down
-PART_SHARES = (0.3, 0.2, 0.4, 0.1)  # of colour, colour without lightness, texture and class token
+BAND_WEIGHTS = (1.0, 2.0, 1.4, 1.0, 0.5)  # from the head down
+PART_SHARES = (0.6, 0.3, 0.1)  # of colour, texture and class token
 COMPARED_PORTRAITS = 4
-SURE_SIMILARITY = 0.92
+SURE_SIMILARITY = 0.905
 SURE_MARGIN = 0.01  # over the next person
 SIMILARITY_SCALE = 0.02
 LEARNED_SHARE = 0.1
@@ -30,29 +29,17 @@ IDENTITY_STEPS = 4
 
 def weighted(portraits: Array) -> Array:
     """The frozen identity feature of each portrait."""
-    rest, bands = (
-        portraits.shape[-1] - COLOUR_NUMBERS,
-        np.float32(BAND_WEIGHTS).repeat(COLOUR_NUMBERS // len(BAND_WEIGHTS)),
-    )
-    colours = portraits[..., :COLOUR_NUMBERS] * bands
-    colourless = np.sqrt(np.square(colours.reshape(len(colours), len(BAND_WEIGHTS), LIGHTNESS_BINS, -1)).sum(axis=2))
-    parts = (
-        colours,
-        colourless.reshape(len(colours), -1),
-        *np.split(portraits[..., COLOUR_NUMBERS:], [rest - rest // 4], axis=1),
-    )
-    return np.hstack([unit(np.float32(part)) * share**0.5 for part, share in zip(parts, PART_SHARES, strict=True)])
+    colours, texture, token = np.split(portraits, [COLOUR_NUMBERS, -(portraits.shape[1] - COLOUR_NUMBERS) // 4], axis=1)
+    parts = colours * singles(BAND_WEIGHTS).repeat(COLOUR_NUMBERS // len(BAND_WEIGHTS)), texture, token
+    return np.hstack([unit(singles(part)) * share**0.5 for part, share in zip(parts, PART_SHARES, strict=True)])
 
 
 def signature(portraits: Array) -> Array:
     return unit(weighted(portraits).mean(axis=0))
 
 
-def likeness(tracks: Sequence[Array], known: Sequence[Array]) -> Array:
-    """(tracks, known), from their `sampled` portraits: half by each track's mean, and half by its best pair, so that a
-    shared pose counts.
-    """
-    mine, theirs = np.asarray(tracks), np.asarray(known)
+def likeness(mine: Array, theirs: Array) -> Array:
+    """Between `sampled` tracks: half by their means, and half by their best pair, so that a shared pose counts."""
     pairs = (mine.reshape(-1, mine.shape[-1]) @ theirs.reshape(-1, mine.shape[-1]).T).reshape(
         *mine.shape[:2], *theirs.shape[:2]
     )

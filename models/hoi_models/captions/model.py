@@ -11,7 +11,7 @@ from hoi_models.captions.mviml import Branch
 from hoi_models.geometry import Array
 from hoi_models.layers import Weights
 
-DECODER = "decoder."
+DECODER = "t5."
 
 
 class Grain(StrEnum):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoi_models.geometry import Array
+from hoi_models.geometry import Array, singles
 from hoi_models.layers import Network, Tensor, Weights, new_linear, new_table
 
 IDENTITY_TOKENS, MOTION_QUERIES = 1, 8
@@ -29,7 +29,7 @@ class Branch:
         )
         # Waves, so that neighbouring steps begin alike: a few clips could not teach that.
         waves = np.cos(np.pi * np.outer(np.arange(self.steps) + 0.5, np.arange(1, 5)) / self.steps)
-        weights["time"] = np.float32(waves @ new_table(random, 4, width, spread=0.5))
+        weights["time"] = singles(waves @ new_table(random, 4, width, spread=0.5))
         weights["view"] = new_table(random, MAX_VIEWS, width, spread=0.02)
         weights["queries"] = new_table(random, self.queries, width, spread=0.5)
         for layer in range(self.layers):
@@ -63,6 +63,6 @@ def _normal(tokens: Tensor) -> Tensor:
 
 
 def random_views(clips: list[Array], random: np.random.Generator) -> Array:
-    """View randomisation: a batch with two to four of each clip's views, in any order. Clips with fewer repeat theirs."""
+    """View randomisation: two to four of each clip's views, in any order. Clips with fewer repeat theirs."""
     count = min(random.choice(list(VIEW_COUNTS), p=list(VIEW_COUNTS.values())), max(clip.shape[1] for clip in clips))
     return np.stack([clip[:, np.resize(random.permutation(clip.shape[1]), count)] for clip in clips])

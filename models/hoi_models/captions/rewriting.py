@@ -12,10 +12,12 @@ from hoi_models.wording import gerund, key, third_person, words
 
 ANYONE = "The person"
 SOMEONE_ELSE = "someone"
-_GENERIC = r"(?:(?:an?|the|this|one) )?(?:person(?: \d+)?|man|woman|child|human|subject|actor|wearer|user)|someone|somebody|s?he"
-_NOT_VERBS = frozenset(
-    ["a", "an", "the", "this", "that", "these", "those", "one", "two", "both", "they", "it", "there", "i", "we", "you", "his", "her", "their", "its", "left", "right"]
+_GENERIC = (
+    r"(?:(?:an?|the|this|one) )?(?:person(?: \d+)?|man|woman|child|human|subject|actor|wearer|user)"
+    r"|someone|somebody|s?he"
 )
+_ARTICLES = frozenset({"a", "an", "the", "this", "that", "these", "those", "one", "two", "both", "left", "right"})
+_NOT_VERBS = _ARTICLES | {"they", "it", "there", "i", "we", "you", "his", "her", "their", "its"}
 _GENDERED = {r"\bhis\b|\bher\b(?= (?!to|and|with|in|on|at|the|an?)\w)": "their", r"\b(?:him|her)self\b": "themselves"}
 
 
@@ -24,7 +26,7 @@ def with_identity(sentence: str, name: str) -> str:
 
 
 def without_identity(text: str, name: str | None, others: Iterable[str], ontology: Ontology) -> str:
-    """A whole sentence about ANYONE, with nobody's name or gender in it, so that a decoder cannot learn to guess them."""
+    """A whole sentence about ANYONE, with no name or gender that a decoder could learn to guess."""
     text = " ".join(text.split())
     subject = re.match(rf"(?:{re.escape(name) + '|' if name else ''}{_GENERIC})(?!\w)", text, re.IGNORECASE)
     first = key(text.split()[0]).partition(" ")[0].strip(".,") if text else ""

@@ -29,7 +29,7 @@ class _Telling:
 
 
 def sentence_pairs(taught: CaptionLesson, context: Context, tell: Tell | None) -> list[tuple[str, str]]:
-    """Ours and the reviewed one for each caption, both without identity. Its span and the rest of the scene are given."""
+    """Ours and the reviewed one for each caption, without identity. Its span and the rest of the scene are given."""
     scene = taught.lesson.scene
     blank = replace(scene, captions=tuple(replace(one.caption, text=EMPTY) for one in taught.told))
     blank = replace(blank, tracks=tuple(replace(track, identity=EMPTY) for track in scene.tracks))

@@ -58,11 +58,12 @@ class CaptionLesson:
         """A name that we suggested counts only once a person has accepted it, or a mistake would feed on itself."""
         named = []
         for track in self.lesson.scene.tracks:
-            if track.active and track.role == PERSON and track.identity.value and is_reviewed(track.identity):
-                if own := self.cast.sighting(self.lesson.context.evidence, track) or self._only_person(track):
-                    views = self._in_each_view(own.track)[1:]
-                    others = [person for view, who in views for person in view.evidence.people if person.track == who]
-                    named.append(Named(track.identity.value, [own, *others]))
+            if not (track.active and track.role == PERSON and track.identity.value and is_reviewed(track.identity)):
+                continue
+            if own := self.cast.sighting(self.lesson.context.evidence, track) or self._only_person(track):
+                views = self._in_each_view(own.track)[1:]
+                others = [person for view, who in views for person in view.evidence.people if person.track == who]
+                named.append(Named(track.identity.value, [own, *others]))
         return named
 
     def _only_person(self, track: Track) -> PersonSignal | None:

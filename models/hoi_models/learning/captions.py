@@ -28,11 +28,12 @@ WORD_STEPS, WORD_RATE = 300, 1e-3
 class Recipe:
     """The paper's optimisers, weight decay and warm-up. Its rates are for 1,700 clips; see PAPER."""
 
-    epochs: int = 12
-    steps: tuple[int, int] = (100, 600)  # at least and at most
+    epochs: int = 20
+    steps: tuple[int, int] = (120, 800)  # at least and at most
     batch: int = 16
-    rate: float = 5e-4
-    decoder_rate: float = 5e-4
+    rate: float = 1e-3
+    decoder_rate: float = 2e-3
+    vocabulary_rate: float = 3e-2
     whole_decoder: bool = False  # else only its attention to the motion features, which is a quarter of the weights
     word_steps: int = WORD_STEPS
     layers: int = 2
@@ -40,7 +41,16 @@ class Recipe:
     seed: int = 0
 
 
-PAPER = Recipe(epochs=50, steps=(1, 10**6), batch=32, rate=5e-5, decoder_rate=1e-5, whole_decoder=True, word_steps=0)
+PAPER = Recipe(
+    epochs=50,
+    steps=(1, 10**6),
+    batch=32,
+    rate=5e-5,
+    decoder_rate=1e-5,
+    vocabulary_rate=1e-5,
+    whole_decoder=True,
+    word_steps=0,
+)
 
 
 def train_captions(
@@ -94,21 +104,23 @@ def train_captions(
     descend(
         [own | {"lr": WORD_RATE}], lambda: motion_and_word_loss(random.integers(len(clips), size=32))[1], warm_up, pause
     )
-    tuned = {
-        name: table.requires_grad_()
-        for name, table in decoder.t5.named_parameters()
-        if name.startswith(f"{DECODER}block") and (recipe.whole_decoder or ".layer.1." in name)
+    tables = dict(decoder.t5.named_parameters(remove_duplicate=False))
+    blocks = {
+        n: t for n, t in tables.items() if n.startswith("decoder.block") and (recipe.whole_decoder or ".layer.1." in n)
     }
-    groups = [own | {"lr": recipe.rate}, own | {"params": list(tuned.values()), "lr": recipe.decoder_rate}]
+    small = {name: table for name, table in tables.items() if name in ("lm_head.weight", "decoder.embed_tokens.weight")}
+    groups = [own | {"lr": recipe.rate}]
+    for part, rate in ((blocks, recipe.decoder_rate), (small, recipe.vocabulary_rate)):
+        groups.append(own | {"params": [table.requires_grad_() for table in part.values()], "lr": rate})
     steps = int(np.clip(recipe.epochs * len(clips) // recipe.batch, *recipe.steps))
     descend(groups, loss, steps, pause, decays=bool(recipe.word_steps))
     weights = inputs | frozen((name, network.weights[name]) for name in start)
-    weights |= {name: table.astype(np.float16) for name, table in frozen(tuned.items()).items()}
+    weights |= {DECODER + name: table.astype(np.float16) for name, table in frozen((blocks | small).items()).items()}
     return CaptionModel(CaptionSettings(branch, names, base, tokens, max(map(len, sentences)) + 4, grain), weights)
 
 
 def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
-    """How to reduce each block, and each caption's (steps, views, features): as seen and, if it names no side, mirrored."""
+    """How to reduce each block; and each clip's (steps, views, features), also mirrored if no side is named."""
     seen = [
         [
             [frame_blocks(*view, mirrored) for view in one.views]
@@ -117,7 +129,7 @@ def _clips(told: list[Told], words: Array) -> tuple[Weights, list[list[Array]]]:
         for one in told
     ]
     every = [blocks for sides in seen for views in sides for blocks in views]
-    names, inputs = tuple(sorted({name for blocks in every for name in blocks})), {}
+    names, inputs = tuple(sorted({name for blocks in every for name in blocks})), Weights()
     for name in names:
         own = [blocks[name] for blocks in every if name in blocks]
         rows = np.concatenate(own)[:: 1 + len(own) // 100]

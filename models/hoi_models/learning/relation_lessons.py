@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hoi_models.geometry import Array, joined_spans
+from hoi_models.geometry import Array, joined_spans, singles
 from hoi_models.learning.lessons import Lesson, trust_in
 from hoi_models.relations.cues import Cues
 from hoi_models.relations.segments import Segments
@@ -57,11 +57,11 @@ class RelationLesson:
         return relations, tracks, self.labelled
 
     def targets(self, segments: Segments) -> tuple[Array, Array]:
-        """(rows, predicates): the share of each segment's labelled time in which it holds, and how far to trust that."""
+        """(rows, predicates): the share of a segment's labelled time in which it holds, and how far to trust that."""
         times, every = self.lesson.context.evidence.times, np.arange(len(segments))
         seen = sum((segments.covered(every, span, times) for span in self.labelled), np.zeros(len(segments)))
         targets = np.zeros((len(segments), len(self.columns)), np.float32)
-        trust = targets + np.float32(seen * np.mean(list(self.trusted.values())))[:, None]
+        trust = targets + singles(seen * np.mean(list(self.trusted.values())))[:, None]
         triplets: dict[tuple[str | None, str | None, int, float], list[Span]] = {}
         for item in self.lesson.scene.relations:
             column = self.columns.get(key(item.predicate.value or ""))

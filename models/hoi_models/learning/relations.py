@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hoi_models.geometry import Array, unit
+from hoi_models.geometry import Array, singles, unit
 from hoi_models.layers import Weights
 from hoi_models.learning.graph_training import Example, fit_graph
 from hoi_models.learning.linear import main_directions, spreads
@@ -145,7 +145,7 @@ def _windows(lesson: RelationLesson, categories: list[str], with_hands: bool, lo
     context, cues = lesson.lesson.context, lesson.cues
     pairs = worthwhile_pairs(cues, with_hands, [(item.subject.value, item.object.value) for item in lesson.trusted])
     swaps = _left_right_swaps(context.ontology)
-    views = [(PairFeatures(context, cues, looks), slice(None))]
+    views = [(PairFeatures(context, cues, looks), np.arange(len(context.ontology.predicates)))]
     views += [] if swaps is None else [(PairFeatures(context, cues, looks, flipped=True), swaps)]
     for segments in segments_of(cues, pairs, context.evidence.rate):
         targets, trust = lesson.targets(segments)
@@ -179,7 +179,7 @@ def _example(batch: list[_Window], usual: Array, sigma: float, random: np.random
     locked = (random.random(len(starts)) < LOCKED_CATEGORY_SHARE) & (truth >= 0)
     sureness = np.where(locked, 1, random.random(len(starts)) * (truth >= 0))
     guessed = np.where(random.random(len(starts)) < sureness, truth, random.choice(len(usual), len(starts), p=usual))
-    guesses = np.float32(sureness[:, None] * one_hot[guessed] + (1 - sureness[:, None]) * usual)
+    guesses = singles(sureness[:, None] * one_hot[guessed] + (1 - sureness[:, None]) * usual)
     priors, clamps = category_evidence(guesses[chains], locked[chains], mirrors)
     # People confirm what is true and delete what is not, each over a stretch of a chain.
     chosen = random.random((len(starts), targets.shape[1])) < 0.5 * (
@@ -188,7 +188,7 @@ def _example(batch: list[_Window], usual: Array, sigma: float, random: np.random
     known = chosen[chains] & (trust > 0) & ((targets > 0.5) | (random.random(chosen.shape) < 0.1)[chains])
     known &= ((np.arange(len(chains)) - starts[chains]) < (lengths * 1.5 * random.random(len(starts)))[chains])[:, None]
     priors[PREDICATE], clamps[PREDICATE] = CUE_LOGIT * cues, Clamp(known, targets.round())
-    category_trust = np.float32(CATEGORY_TRUST * (categories >= 0))[:, None]
+    category_trust = singles(CATEGORY_TRUST * (categories >= 0))[:, None]
     return Example(
         Observed(features, priors, clamps, {TIME: time_kernel(chains, sigma), MIRROR: mirror_kernel(mirrors)}),
         {SUBJECT: one_hot[categories], PREDICATE: targets, OBJECT: one_hot[categories[mirrors]]},

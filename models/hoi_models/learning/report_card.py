@@ -34,7 +34,7 @@ class ReportCard:
                 examined.append({RELATIONS: RelationExaminer(context.relation_model, relations).tracks_given()})
             if (captions := CaptionLesson(lesson)).told:
                 sentences += sentence_pairs(
-                    captions, context, context.caption_model and self.teller(context.caption_model)
+                    captions, context, self.teller(context.caption_model) if context.caption_model else None
                 )
             queries += [
                 (model, one) for one in captions.named if gallery.setdefault(name_key(one.name), one) is not one
@@ -47,7 +47,8 @@ class ReportCard:
                 card[CAPTIONS] = _plain(caption_scores(*zip(*sentences, strict=True)), len(sentences))
             if queries:
                 guesses = [
-                    retrieved(list(gallery.values()), [one], model and model.identity)[0] for model, one in queries
+                    retrieved(list(gallery.values()), [one], model.identity if model else None)[0]
+                    for model, one in queries
                 ]
                 card[IDENTITY] = _plain(identity_scores(guesses, [one.name for _, one in queries]), len(queries))
         return card

@@ -12,6 +12,7 @@ from hoi_models.captions.stretches import proposed_captions, span_of
 from hoi_models.complete import complete
 from hoi_models.control.guarantee import Outcome
 from hoi_models.events.model import EventModel
+from hoi_models.geometry import singles
 from hoi_models.learning import training
 from hoi_models.learning.caption_evaluation import retrieved, sentence_pairs
 from hoi_models.learning.caption_lessons import CaptionLesson
@@ -48,7 +49,7 @@ class Result(NamedTuple):
 
 
 class Rival(NamedTuple):
-    """What a new model must match: a stand-in trained on the `unchanged` videos, a copied model, or the untrained one."""
+    """What a new model must match: a stand-in trained on the `unchanged` videos, a copy, or the untrained one."""
 
     unchanged: Collection[str] = ()
     serves: bool = False
@@ -144,7 +145,8 @@ class Teacher:
             if result.replaces:
                 untrained = EventModel.untrained(self.ontology) if part == EVENTS else None
                 taught = model.taught | {part: digests[part] if result.model else {}}
-                model = replace(model, taught=taught, **{part: result.model or untrained})
+                changed: dict[str, Any] = {part: result.model or untrained}
+                model = replace(model, taught=taught, **changed)
         return replace(model, renames=renames)
 
     def _trained(self, part: str, lessons: list[Lesson]) -> Result:
@@ -191,8 +193,9 @@ class Teacher:
         def fit(some: list[Lesson]) -> EventModel:
             return rival.copied if rival.copied and not some else self._train_events(some)
 
-        verdict = judge(lessons, rival.unchanged, fit) if lessons else None
-        return verdict and Comparison("accuracy", verdict.before, verdict.after, not verdict.is_worse, verdict.outcomes)
+        if not lessons or (verdict := judge(lessons, rival.unchanged, fit)) is None:
+            return None
+        return Comparison("accuracy", verdict.before, verdict.after, not verdict.is_worse, verdict.outcomes)
 
     def _compare_relations(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
         held_out = held_out_of([each for each in lessons if RelationLesson(each).is_reviewed], rival.unchanged)
@@ -221,7 +224,7 @@ class Teacher:
         from hoi_models.metrics.captions import caption_scores
 
         def cider(model: CaptionModel | None) -> float:
-            tell = model and Captioner(model, self.hardware()[1]).tell
+            tell = Captioner(model, self.hardware()[1]).tell if model else None
             contexts = [replace(lesson.context, caption_model=model) for lesson in held_out]
             pairs = [
                 p
@@ -244,7 +247,7 @@ class Teacher:
         rest = [lesson for lesson in lessons if lesson not in held_out]
         known, queries = ([one for lesson in own for one in CaptionLesson(lesson).named] for own in (rest, held_out))
         truth, models = np.array([name_key(one.name) for one in queries]), (None, self._train_identity(rest))
-        before, after = np.float64([truth == list(map(name_key, retrieved(known, queries, model))) for model in models])
+        before, after = singles([truth == list(map(name_key, retrieved(known, queries, model))) for model in models])
         wins = after.mean() - before.mean() > (after - before).std() / np.sqrt(len(truth))
         return Comparison("ID Acc", before.mean(), after.mean(), wins)
 

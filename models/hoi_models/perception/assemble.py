@@ -6,7 +6,17 @@ from operator import itemgetter
 import numpy as np
 
 from hoi_models.evidence import Evidence, HandSignal, ObservedTrack, PersonSignal
-from hoi_models.geometry import Array, areas, centres, clip_boxes, interpolate, sigmoid, smooth, sparse_keyframes
+from hoi_models.geometry import (
+    Array,
+    areas,
+    centres,
+    clip_boxes,
+    interpolate,
+    sigmoid,
+    singles,
+    smooth,
+    sparse_keyframes,
+)
 from hoi_models.perception.entities import MAX_BRIDGE_SECONDS, Entity, Trail, distinct, stitched
 from hoi_models.perception.hand_sides import Hand, sided_hands
 from hoi_models.perception.held import Hold, find_holds, held_entities
@@ -83,7 +93,7 @@ class Assembler:
         )
         if not portraits:
             return None
-        joints = np.float32(np.array(list(skeletons.values())) * [*self._scale[:2], 1])
+        joints = singles(np.array(list(skeletons.values())) * [*self._scale[:2], 1])
         return PersonSignal(
             track_id,
             self._times[list(skeletons)],

@@ -15,6 +15,7 @@ from hoi_models.geometry import (
     clip_boxes,
     iou,
     share_inside,
+    singles,
     sizes,
     sparse_keyframes,
 )
@@ -68,7 +69,7 @@ def follow(
 
 
 def _walk(pictures: Iterable[tuple[Array, Array]], box: Array) -> Iterator[Array]:
-    """Optical flow carries the box. Its first look and the detector's tracks correct the drift. NaN while it is lost."""
+    """Optical flow carries the box. Its first look and the detector's tracks correct the drift. NaN while lost."""
     (first, _), lost = next(pictures := iter(pictures)), 0
     previous, template = cv2.cvtColor(first, cv2.COLOR_RGB2GRAY), _Template(first, box)
     view = np.array([0, 0, *first.shape[1::-1]])
@@ -92,7 +93,7 @@ def _walk(pictures: Iterable[tuple[Array, Array]], box: Array) -> Iterator[Array
 
 def _carried(before: Array, after: Array, box: Array) -> Array | None:
     """Median flow: the middle shift and growth of the points that can be followed there and back."""
-    points = np.float32(centres(box) + GRID * sizes(box))
+    points = singles(centres(box) + GRID * sizes(box))
     moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, None, winSize=(15, 15), maxLevel=3)
     back, found_back, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None, winSize=(15, 15), maxLevel=3)
     good = (found & found_back)[:, 0].astype(bool) & (np.hypot(*(back - points).T) < MAX_ROUND_TRIP)

@@ -53,7 +53,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A person's 33 joints in the picture, and how surely each is in view. `mask` says which of `crop` is the person."""
+    """A person's 33 joints in the picture, and how surely each is in view. `mask` marks the person in `crop`."""
 
     joints: Array
     visibility: Array

@@ -1,4 +1,4 @@
-"""The pose network as a second witness. At our size of picture, the detector can take a person in plain view for a chair."""
+"""The pose network as a second witness. In a small picture, the detector can take a person for a chair."""
 
 import numpy as np
 

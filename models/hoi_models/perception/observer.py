@@ -120,6 +120,6 @@ class Observer:
 
 
 def _fill(requests: list[tuple[dict[int, Array], int, T]], embed: Callable[[list[T]], Array]) -> None:
-    embeddings = embed([content for _, _, content in requests]).astype(np.float16) if requests else []
+    embeddings = embed([content for _, _, content in requests]).astype(np.float16) if requests else np.empty((0, 0))
     for (store, index, _), embedding in zip(requests, embeddings, strict=True):
         store[index] = embedding

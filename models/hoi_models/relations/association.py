@@ -8,10 +8,10 @@ from hoi_models.geometry import Array
 from hoi_models.relations.segments import Segments
 
 FLOOR = 0.02
-EDGE_SHARE = 0.4  # a relation ends where its marginal has fallen to this share of its peak,
+EDGE_SHARE = 0.25  # a relation ends where its marginal has fallen to this share of its peak,
 MAX_EDGE = 0.3  # or to this
 BRIDGED_SEGMENTS = 2
-SHORT_SEGMENTS = 0.5
+SHORT_SEGMENTS = 2.0
 
 
 class Runs(NamedTuple):

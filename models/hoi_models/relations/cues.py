@@ -106,7 +106,7 @@ class Cues:
             elif self._context.evidence.has_pixels:
                 engaged = touches | (share_inside(glance.others, glance.boxes) > 0.3) & ~glance.subject_bodiless
                 rows = np.flatnonzero(engaged & glance.is_person)
-                truth[np.ix_(rows, columns)] = interpolate(
+                truth[rows[:, None], columns] = interpolate(
                     glance.times[rows], self._context.evidence.frame_times, self._frame_match[:, columns]
                 )
         return truth

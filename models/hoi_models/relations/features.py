@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hoi_models.context import Context
-from hoi_models.geometry import Array, areas, centres, gap_between, intersection, sizes
+from hoi_models.geometry import Array, areas, centres, gap_between, intersection, singles, sizes
 from hoi_models.relations.cues import Cues, Glance
 from hoi_models.relations.segments import Segments
 
@@ -32,9 +32,9 @@ class PairFeatures:
         origins = np.array([self._origins[subject] for subject, _ in segments.pairs])[segments.chains]
         boxes, mirrors = self._boxes[origins + moments], segments.mirrors
         others = boxes[:, mirrors]
-        seconds = np.float32(np.maximum([last - first, moments[4] - moments[3]], 1) / segments.rate)[..., None]
+        seconds = singles(np.maximum([last - first, moments[4] - moments[3]], 1) / segments.rate)[..., None]
         stirred = (self._stir[origins + last] - self._stir[origins + first]) / seconds[0]
-        usual = (self._stir[origins + high - 1] - self._stir[origins + low]) * np.float32(segments.rate / (high - low))[
+        usual = (self._stir[origins + high - 1] - self._stir[origins + low]) * singles(segments.rate / (high - low))[
             :, None
         ]
         own = np.hstack([_alone(boxes, seconds, self._corner), np.log(stirred + 0.02), np.log(usual + 0.02)])
@@ -68,11 +68,11 @@ class PairFeatures:
     @cached_property
     def _corner(self) -> Array:
         video = self.context.evidence.video
-        return np.float32([video.width, video.height]) / self._diagonal
+        return singles([video.width, video.height]) / self._diagonal
 
     @property
     def _turn(self) -> Array:
-        return np.float32([-1 if self.flipped else 1, 1])
+        return singles([-1 if self.flipped else 1, 1])
 
     @cached_property
     def _boxes(self) -> Array:
@@ -131,7 +131,7 @@ class PairFeatures:
         for row, name in zip(looks, subjects, strict=True):
             if self._has_looks and (track := self.cues.observed.get(name)):
                 row += self.looks @ track.embedding
-        return np.column_stack([looks, np.float32([name in self.cues.bodiless for name in subjects])])[segments.chains]
+        return np.column_stack([looks, singles([name in self.cues.bodiless for name in subjects])])[segments.chains]
 
     def _frame_looks(self, samples: Array) -> Array:
         evidence = self.context.evidence

@@ -144,7 +144,7 @@ class EnergyGraph:
         """
         xp = network.xp
         said = marginals @ network.weights[f"{edge.source}/{edge.name}/says"]
-        # A free marginal partly echoes the receiver, and training discounts it. A clamp is news, so it has a factor too.
+        # A free marginal partly echoes the receiver, so training discounts it. A clamp is news, with its own factor.
         clamp, vouches = observed.clamps.get(edge.source), network.weights.get(f"{edge.source}/{edge.name}/vouches")
         if clamp is not None and vouches is not None:
             said[:, : self.width] += (clamp.known * clamp.values) @ vouches

@@ -24,7 +24,7 @@ MIRROR = "mirror"
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """A chain is one ordered pair over an unbroken stretch. Its mirror, with the roles swapped, comes right after it."""
+    """A chain is one ordered pair over an unbroken stretch. Its mirror, with the roles swapped, follows it."""
 
     pairs: list[Pair]  # of each chain
     starts: Array  # each chain's first row, then the number of rows
