@@ -1,9 +1,11 @@
 """Training on synthetic videos whose labels the cold start gets wrong."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import synthetic
 from hoi_models.complete import complete
@@ -159,3 +161,19 @@ def test_softmax_weights_match_the_observed_odds():
 def test_the_interval_of_a_share_is_wilsons():
     found = estimate([1.0] * 8 + [0.0] * 2)
     assert (found.low, found.high) == pytest.approx((0.490, 0.943), abs=1e-3)
+
+
+def test_a_model_file_of_version_1_opens_whole(model):
+    arrays = safetensors.numpy.load(TrainedModel(model, ("a", "b"), {}, {}).to_bytes())
+    header = json.loads(arrays["header"].tobytes())
+    header = {name: header[name] for name in ("encoders", "ontology", "proposer")}
+    header |= {"version": 1, "videos": {"clip": "labels"}, "renames": {"verb": {"old": "work"}, "noun": {}}}
+    stored = TrainedModel.from_bytes(
+        safetensors.numpy.save(arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    )
+    assert (stored.taught, stored.renames["verb"], stored.relations) == (
+        {"events": {"clip": "labels"}},
+        {"old": "work"},
+        None,
+    )
+    assert scores(stored.serving(HABITS, ("a", "b")).events) == scores(model)

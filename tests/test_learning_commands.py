@@ -5,6 +5,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+import pairs
+import synthetic
+from hoi_backend.analyst import Analyst
 from hoi_backend.cli.app import app
 
 
@@ -58,3 +61,22 @@ def test_a_scene_that_cannot_teach_says_why_and_no_model_is_written(tmp_path, co
     (tmp_path / "bad.json").write_text(json.dumps(content))
     assert message in str(hoi("train", "--scenes", tmp_path, "-o", tmp_path / "model", *options).exception)
     assert not (tmp_path / "model").exists()
+
+
+def test_relations_train_predict_and_score_on_tracks_without_a_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(Analyst, "_embedded", lambda self, _, phrases: synthetic.embed_texts(phrases))
+    monkeypatch.setenv("HOI_HOME", str(tmp_path / "home"))
+    for number in range(24):
+        content = pairs.outing(number, calls=False) | {"video": f"{number}.mp4"}
+        for folder, changes in (("train", {}),) if number < 20 else (("test", {}), ("open", {"relations": []})):
+            (tmp_path / folder).mkdir(exist_ok=True)
+            (tmp_path / folder / f"{number}.json").write_text(json.dumps(content | changes))
+    run = hoi("train", "--scenes", tmp_path / "train", "-o", model := tmp_path / "model")
+    assert ("60 relations in 20 videos" in run.stdout, "20 scenes were not found" in run.stderr) == (True, True)
+    reports = json.loads(hoi("evaluate", "--scenes", tmp_path / "test", "--model", model, "--json").stdout)
+    cold, trained = (report["relations, tracks given"]["map"]["mean"] for report in reports.values())
+    assert cold < 0.1 < 0.9 < trained
+    assert "4 written" in hoi("predict", "--scenes", tmp_path / "open", "--model", model, "-o", tmp_path / "out").stdout
+    drafted = json.loads((tmp_path / "out/20.json").read_text())
+    assert [track["id"] for track in drafted["tracks"]] == ["A", "B"]
+    assert {relation["predicate"] for relation in drafted["relations"]} == {"trails", "leads", "walks"}

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -15,6 +16,7 @@ from hoi_backend.settings import Settings
 from hoi_models.geometry import boxes_at, iou
 from hoi_models.scene import Scene
 from hoi_models.scene_file import read_scene
+from hoi_models.video import read_pictures
 from local_services import HOI
 
 FLASK_AT_4_SECONDS = np.array([268, 80, 487, 345])
@@ -69,3 +71,19 @@ def test_cuda_drafts_the_same_things(cup, tmp_path):
 def test_a_mistake_gets_one_line(arguments, message):
     run = hoi(*arguments)
     assert (run.returncode, len(run.stderr.splitlines()), message in run.stderr) == (1, 1, True)
+
+
+def test_the_gallery_names_a_person_in_another_clip_and_from_a_photo(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOI_HOME", str(tmp_path / "home"))
+    enrolled, same, other = (
+        data / f"florence3d/videos/actor0{name}.mp4" for name in ("1_cat1_id01", "1_cat1_id02", "2_cat1_id01")
+    )
+    cv2.imwrite(tmp_path / "photo.JPG", next(read_pictures(enrolled)).rgb[..., ::-1])
+    assert hoi("gallery", "add", "Zoë", enrolled, tmp_path / "photo.JPG").returncode == 0
+    assert hoi("gallery", "rename", "zoë", "李小龙").returncode == 0
+    assert hoi("gallery", "list").stdout == "李小龙\t2\n"
+    assert hoi("predict", same, other, "-o", tmp_path).returncode == 0
+    assert [
+        "李小龙" in read_scene(tmp_path / f"{path.stem}.json").captions[0].text.value for path in (same, other)
+    ] == [True, False]
+    assert (hoi("gallery", "remove", "李小龙").returncode, hoi("gallery", "list").stdout) == (0, "")

@@ -19,11 +19,12 @@ from hoi_models.relations.segments import STRIDE_SECONDS, Segments, segments_of,
 from hoi_models.scene import Relation, Standing, Track
 from hoi_models.wording import key
 
+MAX_REMEMBERED_NUMBERS = 3_000_000  # for each video in memory
 MAX_GUESS = 0.97  # how sure an unconfirmed category can be
 
 
 class Inferred(NamedTuple):
-    """For a batch of segments: the marginals of the model's predicates, and the scores of each subject's category."""
+    """The marginals of the model's predicates in each segment, and the scores of each chain's subject's category."""
 
     segments: Segments
     predicates: Array
@@ -38,25 +39,42 @@ class Inference:
     relations: Sequence[Relation]
 
     def batches(self) -> Iterator[Inferred]:
-        settings, network = self.model.settings, Network(self.model.weights)
-        graph, features = settings.graph, PairFeatures(self.context, self.cues, self.model.weights.get("looks"))
+        """A correction seldom moves a box, and touches one batch. The rest are as the last refresh found them."""
         wanted = [(item.subject.value, item.object.value) for item in self._decided]
-        pairs = worthwhile_pairs(self.cues, settings.with_hands, wanted)
+        pairs = worthwhile_pairs(self.cues, self.model.settings.with_hands, wanted)
+        tracks = [
+            (t.id, t.boxes.value, t.role, t.owner.value, t.id in self.cues.observed) for t in self.cues.tracks.values()
+        ]
+        situation = self.model, tracks, list(self.cues.in_contact)
+        last_situation, last = self.context.memory.get("relations", (None, {}))
+        kept, room = {}, MAX_REMEMBERED_NUMBERS
         for segments in segments_of(self.cues, pairs, self.context.evidence.rate):
-            observed, truth = features.of(segments)
-            cued = np.zeros((len(segments), len(settings.predicates)), np.float32)
-            cued[:, self.columns[1]] = CUE_LOGIT * truth[:, self.columns[0]]
-            guesses, known = (
-                np.array(part)[segments.chains]
-                for part in zip(*(self._guesses[s] for s, _ in segments.pairs), strict=True)
-            )
-            priors, clamps = category_evidence(guesses, known, segments.mirrors)
-            priors[PREDICATE] = cued
-            if clamp := self._clamp(segments):
-                clamps[PREDICATE] = clamp
-            scores = graph.infer(network, Observed(observed, priors, clamps, segments.kernels(settings.sigma)))[1]
-            marginals = graph.marginals(network, graph.slots[1], scores[PREDICATE], clamp)
-            yield Inferred(segments, marginals, (scores[SUBJECT] + scores[OBJECT][segments.mirrors]) / 2)
+            guesses, known = map(np.array, zip(*(self._guesses[subject] for subject, _ in segments.pairs), strict=True))
+            clamp = self._clamp(segments)
+            cells = clamp and (np.flatnonzero(clamp.known).tobytes(), clamp.values[clamp.known].tobytes())
+            name = tuple(segments.pairs), guesses.tobytes(), known.tobytes(), cells
+            batch = (situation == last_situation and last.get(name)) or self._inferred(segments, guesses, known, clamp)
+            if (room := room - batch.predicates.size) > 0:
+                kept[name] = batch
+            yield batch
+        self.context.memory["relations"] = situation, kept
+
+    def _inferred(self, segments: Segments, guesses: Array, known: Array, clamp: Clamp | None) -> Inferred:
+        settings, network, graph = self.model.settings, Network(self.model.weights), self.model.settings.graph
+        features, truth = self._features.of(segments)
+        priors, clamps = category_evidence(guesses[segments.chains], known[segments.chains], segments.mirrors)
+        priors[PREDICATE] = np.zeros((len(segments), len(settings.predicates)), np.float32)
+        ours, its = self.columns[:, truth.any(axis=0)[self.columns[0]]]
+        priors[PREDICATE][:, its] = CUE_LOGIT * truth[:, ours]
+        clamps |= {PREDICATE: clamp} if clamp else {}
+        scores = graph.infer(network, Observed(features, priors, clamps, segments.kernels(settings.sigma)))[1]
+        categories = np.add.reduceat(scores[SUBJECT] + scores[OBJECT][segments.mirrors], segments.starts[:-1])
+        marginals = graph.marginals(network, graph.slots[1], scores[PREDICATE], clamp)
+        return Inferred(segments, marginals, categories / (2 * np.diff(segments.starts)[:, None]))
+
+    @cached_property
+    def _features(self) -> PairFeatures:
+        return PairFeatures(self.context, self.cues, self.model.weights.get("looks"))
 
     @cached_property
     def names(self) -> dict[int, str]:

@@ -46,8 +46,7 @@ def reason(inference: Inference, least: float, most: int, questions: Sequence[Qu
             span = evidence.span(runs.first[at], runs.stop[at])
             found.append(Found(float(runs.score[at]), subject, names[runs.predicate[at]], thing, span))
         found = sorted(found, key=lambda relation: -relation.score)[:most]
-        means = np.add.reduceat(batch.categories, segments.starts[:-1]) / np.diff(segments.starts)[:, None]
-        for (subject, _), mean in zip(segments.pairs, means, strict=True):
+        for (subject, _), mean in zip(segments.pairs, batch.categories, strict=True):
             scores[subject].append(mean)
         for question, answer in zip(questions, answers, strict=True):
             answer |= _answer(inference, batch, question)

@@ -18,7 +18,7 @@ STRIDE_SECONDS = 0.5  # a segment is two strides long: VidVRD's 30 frames
 MAX_UNSEEN_SECONDS = 0.4
 PAIR_BUDGET = 120  # pairs in view at once, which is all of them for 16 tracks
 FEWEST_NEIGHBOURS = 3
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE = 1200
 MIRROR = "mirror"
 
 
