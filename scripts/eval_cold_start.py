@@ -14,7 +14,7 @@ from hoi_models.geometry import Array, areas, boxes_at, gap_between, iou, share_
 from hoi_models.metrics.events import Tally, tally_spans
 from hoi_models.metrics.tracks import identity_switches, matched_tracks
 from hoi_models.ontology import Ontology
-from hoi_models.scene import HAND, OBJECT, Event, Scene
+from hoi_models.scene import HAND, OBJECT, Event, Keyframe, Scene, Track, confirmed
 from hoi_models.video import probe
 from public_data import DEVELOPMENT, gtea_scenes, json_lines
 
@@ -89,6 +89,34 @@ def something_else(data: Path, predict: Predict, ontology: Ontology) -> None:
         )
 
 
+def drawn_boxes(data: Path, predict: Predict, ontology: Ontology) -> None:
+    """Each reference object is drawn on its middle frame only, and scored on the frames that were labelled."""
+    clips = [
+        (
+            data / f"something_else/videos/{own['video_id']}.mp4",
+            {f["frame"] - 1: f["boxes"] for f in own["frames"]},
+            "role",
+        )
+        for own in json_lines(data / "something_else/video_boxes.jsonl.gz")
+    ]
+    for own in json_lines(data / "vidvrd/test.jsonl.gz"):
+        if (path := data / f"vidvrd/videos/{own['video_id']}.mp4").exists():
+            clips.append((path, {at: boxes for at, boxes in enumerate(own["trajectories"]) if boxes}, "tid"))
+    overlaps: dict[str, list[tuple[float, float]]] = {}
+    for path, frames, name in clips:
+        reference, fps = _reference_boxes(frames, max(frames) + 1, name), probe(path).fps
+        for boxes in (boxes for role, boxes in reference.items() if role != HAND):
+            seen = np.flatnonzero(~np.isnan(boxes[:, 0]))
+            drawn = Keyframe(seen[len(seen) // 2] / fps, tuple(boxes[seen[len(seen) // 2]].tolist()))
+            track = predict(path, ontology, Scene(tracks=(Track(id="drawn", boxes=confirmed((drawn,))),))).tracks[0]
+            ours, still = boxes_at(track.boxes.value or (), seen / fps), np.array(drawn.xyxy)
+            shares = [float(np.mean(iou(own, boxes[seen]) >= 0.5)) for own in (ours, still)]
+            overlaps.setdefault(path.parts[-3], []).append((shares[0], shares[1]))
+    for name, rows in overlaps.items():
+        ours, still = np.mean(rows, axis=0)
+        print(f"{name}, {len(rows)} drawn boxes: frames at IoU 0.5 {ours:.0%}; left where it was drawn {still:.0%}")
+
+
 def gtea(data: Path, predict: Predict) -> None:
     references = gtea_scenes(data)
     ontology = vocabulary_of(references)
@@ -127,6 +155,7 @@ def main(data: Path) -> None:
     predict, everyday = Predictor(Analyst(Settings())).predict, load_ontology("everyday")
     vidvrd(data, predict, everyday)
     something_else(data, predict, everyday)
+    drawn_boxes(data, predict, everyday)
     gtea(data, predict)
 
 

@@ -122,7 +122,10 @@ class Item:
         return self.standing is Standing.ACTIVE
 
     def with_fields(self, fields: dict[str, Any]) -> Self:
-        return replace(self, **fields)
+        """Like `replace`, which checks every field again and took a seventh of a refresh."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **fields)
+        return changed
 
     def propose(self, **proposals: Field[Any]) -> Self:
         return self.with_fields({name: getattr(self, name).clamp(value) for name, value in proposals.items()})

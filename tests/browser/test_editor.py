@@ -207,3 +207,28 @@ def test_two_annotators_never_see_or_lock_each_others_drafts(stack, editor, brow
     editor.refresh()
     assert "wipes the kettle" in editor.state().get("c1", "caption")
     second.page.context.close()
+
+
+def test_a_drawn_box_is_followed_through_a_real_video(stack, editor, cup):
+    project = stack.project(cup)
+    stack.hoi("preannotate", "--project", project)
+    editor.open(project)
+    editor.go_to_frame(108)
+    (x0, y0, x1, y1), known = editor.box_on_screen("O1"), editor.state()
+    for track in known.ids("object") + known.ids("person") + known.ids("hand"):
+        editor.delete(track)
+    editor.page.keyboard.press("6")
+    editor.drag((x0 + 4, y0 + 4), (x1 - 4, y1 - 4))
+    (drawn,) = set(editor.state().regions) - set(known.regions)
+
+    def frames():
+        return [box["frame"] for r in editor.results() if r["id"] == drawn for box in r["value"].get("sequence", ())]
+
+    for _ in range(20):  # the reply may say to ask again
+        editor.select(drawn)
+        editor.refresh()
+        if len(set(frames())) > 1:
+            break
+    assert (min(frames()), 108 in frames(), max(frames()) > 200) == (1, True, True)
+    editor.go_to_frame(150)
+    assert np.abs(np.subtract(editor.box_on_screen(drawn), [x0, y0, x1, y1])).max() > 5

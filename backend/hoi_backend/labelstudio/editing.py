@@ -76,7 +76,7 @@ class TaskEditor:
         others = [region for region in saved if region.label not in labels and region.id not in live_ids]
         batches = batches_in(live) or (batches_in(saved) if is_theirs else [])
         gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
-        gone += [sent for sent in self._missing(batches_in(saved), live + others) if sent.label not in labels]
+        gone += [sent for sent in self._missing(batches_in(saved + live), live + others) if sent.label not in labels]
         # A refresh leaves out what cannot change its kind. Only learned relations can change a track.
         kinds = {region.kind for region in live} | {
             k for k, label in self.config.span_labels.items() if label in labels
@@ -144,7 +144,12 @@ class TaskEditor:
             prediction for prediction in reversed(task.predictions) if prediction.model_version == MODEL_VERSION
         ]
         candidates = task.drafts or [*task.submitted, *predictions[:1]] or [Labelling()]
-        parsed = [(candidate, split_regions(self.config, candidate.result)[0]) for candidate in candidates]
+        # With nothing to choose between, the saved copies of the live regions need not be read.
+        unread = {region.id for region in live} if len(candidates) == 1 and task.drafts else set()
+        parsed = [
+            (candidate, split_regions(self.config, [r for r in candidate.result if str(r.get("id")) not in unread])[0])
+            for candidate in candidates
+        ]
         chosen, regions = min(parsed, key=lambda entry: _disagreement(live, entry[1]) if len(parsed) > 1 else 0)
         if not task.drafts:
             is_annotation = any(chosen is annotation for annotation in task.submitted)

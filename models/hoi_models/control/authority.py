@@ -1,7 +1,7 @@
 """The Trust-Calibrated Supervisory Controller (IMPACT-HOI section III-E): how to offer each value, and what first."""
 
 from collections import Counter
-from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from hoi_models.control.policy import Policy, is_audited
@@ -41,40 +41,47 @@ def candidates(confidence: float, acceptance: float, dependants: int, cost: floa
 
 
 def grant_authority(scene: Scene, policy: Policy, only_new: bool = False) -> Scene:
-    return scene.with_items(
-        [_granted(item, policy, f"{scene.duration} {item.origin or item.id}", only_new) for item in scene]
-    )
+    """With `only_new`, a field that has a level keeps it."""
+    decide = cache(partial(_decision, policy))  # scores have two decimals, so most decisions repeat
+
+    def granted(item: Item) -> Item:
+        may_skip_review, fields = not item.flags and not is_audited(f"{scene.duration} {item.origin or item.id}"), {}
+        for name, field in item.fields.items():
+            if field.status is Status.SUGGESTED and (field.authority is None or not only_new):
+                score = (field.confidence or 0) if field.score is None else field.score
+                confidence, authority = decide(item.KIND, name, score, may_skip_review)
+                fields[name] = Field(
+                    field.value, field.status, field.source, None, confidence, authority, field.candidates, score
+                )
+        return item.with_fields(fields)
+
+    return scene.with_items(list(map(granted, scene)))
 
 
-def _granted(item: Item, policy: Policy, identity: str, only_new: bool) -> Item:
-    """Eq. 19 for each open field. The safe set has no lock, nothing above the cap, and no unbounded `safe_local`."""
-    granted = {}
-    for name, field in item.fields.items():
-        if field.status is Status.SUGGESTED and (field.authority is None or not only_new):
-            key, score = f"{item.KIND}.{name}", (field.confidence or 0) if field.score is None else field.score
-            confidence = policy.confidence(key, score)
-            safe = {Authority.HUMAN_CONFIRM} if name in ALWAYS_SHOWN else set(LEVELS[:2])
-            if policy.is_bounded(key, score) and not item.flags and not is_audited(identity):
-                safe.add(Authority.SAFE_LOCAL)
-            allowed = safe.intersection(LEVELS[: LEVELS.index(policy.cap) + 1]) or {Authority.HUMAN_CONFIRM}
-            options = candidates(confidence, policy.acceptance(confidence), 0, policy.habits.cost)
-            best = max((option for option in options if option.authority in allowed), key=lambda option: option.score)
-            granted[name] = replace(field, score=score, confidence=round(confidence, 2), authority=best.authority)
-    return item.with_fields(granted) if granted else item
+def _decision(policy: Policy, kind: str, name: str, score: float, may_skip_review: bool) -> tuple[float, Authority]:
+    """Eq. 19 for an open field. The safe set has nothing above the cap, and no unbounded `safe_local`."""
+    confidence = policy.confidence(f"{kind}.{name}", score)
+    safe = {Authority.HUMAN_CONFIRM} if name in ALWAYS_SHOWN else set(LEVELS[:2])
+    if may_skip_review and policy.is_bounded(f"{kind}.{name}", score):
+        safe.add(Authority.SAFE_LOCAL)
+    allowed = safe.intersection(LEVELS[: LEVELS.index(policy.cap) + 1]) or {Authority.HUMAN_CONFIRM}
+    options = candidates(confidence, policy.acceptance(confidence), 0, policy.habits.cost)
+    best = max((option for option in options if option.authority in allowed), key=lambda option: option.score)
+    return round(confidence, 2), best.authority
 
 
 def review_order(scene: Scene, policy: Policy, kind: str) -> list[Item]:
     """The regions that still ask for a look, ranked by eq. 18: what a look would put right, less its cost."""
     open_nouns = Counter(event.object.value for event in scene.events if event.active and not event.noun.locked)
 
+    @cache
+    def gain(confidence: float, dependants: int) -> float:
+        look = candidates(confidence, policy.acceptance(confidence), dependants, policy.habits.cost)[1]
+        return look._replace(utility=1 - confidence, risk=0).score
+
     def worth(item: Item) -> float:
         shared = open_nouns[item.object.value] - 1 if isinstance(item, Event) and item.object.value else 0
-        total = 0.0
-        for name, field in _asked(item).items():
-            confidence = field.confidence or 0
-            look = candidates(confidence, policy.acceptance(confidence), shared * (name == "noun"), policy.habits.cost)
-            total += look[1]._replace(utility=1 - confidence, risk=0).score
-        return total
+        return sum(gain(field.confidence or 0, shared * (name == "noun")) for name, field in _asked(item).items())
 
     return sorted(
         (item for item in scene if kind == item.KIND and item.active and _asked(item)), key=worth, reverse=True

@@ -6,6 +6,7 @@ on the label, so a label with no examples can still win.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -147,7 +148,13 @@ def onset_cues(model: EventModel, view: EventView, prior: OnsetPrior | None, nou
 
 
 def onset_scores(model: EventModel, view: EventView, prior: OnsetPrior | None, noun: int) -> Array:
-    """(verbs, positions)."""
+    """(verbs, positions). A correction elsewhere seldom changes them."""
+    return view.context.remembered(
+        ("onsets", model, view, prior, noun), partial(_onset_scores, model, view, prior, noun)
+    )
+
+
+def _onset_scores(model: EventModel, view: EventView, prior: OnsetPrior | None, noun: int) -> Array:
     cues = onset_cues(model, view, prior, noun)
     scores = sum(weight * cue for weight, cue in zip(model.onset_weights, cues, strict=True))
     if model.moment_weights is None:
