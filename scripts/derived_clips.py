@@ -20,8 +20,9 @@ LIMBS |= dict.fromkeys([(12, 14), (14, 16), (13, 15), (15, 17)], 0.5)
 def write_video(path: Path, pictures: Iterable[Array], fps: float) -> Path:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=round(fps), options={"crf": "16", "threads": "1"})
-        for picture in pictures:
-            stream.height, stream.width = picture.shape[:2]
+        for number, picture in enumerate(pictures):
+            if not number:
+                stream.height, stream.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")))
         container.mux(stream.encode(None))
     return path

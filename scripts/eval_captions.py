@@ -18,11 +18,10 @@ from hoi_backend.learning.scene_lessons import vocabulary_of
 from hoi_backend.offline import Predictor
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import load_settings
-from hoi_models.captions.model import Grain
 from hoi_models.captions.rewriting import ANYONE, mentions_verb
 from hoi_models.learning import training
 from hoi_models.learning.caption_evaluation import sentence_pairs
-from hoi_models.learning.caption_lessons import CaptionLesson
+from hoi_models.learning.caption_lessons import CaptionLesson, likeliest_grain
 from hoi_models.learning.captions import PAPER, Recipe, train_captions
 from hoi_models.learning.lessons import Lesson
 from hoi_models.metrics.captions import caption_scores
@@ -50,7 +49,7 @@ def show(name: str, pairs: Pairs) -> None:
 def told(analyst: Analyst, train: list[Lesson], test: list[Lesson], recipe: Recipe | None) -> Pairs:
     """Only the test captions' spans are given. A recipe of None leaves the templates."""
     started, examples = time.monotonic(), [one for lesson in train for one in CaptionLesson(lesson).told]
-    model = train_captions(examples, Grain.INTERACTION, *analyst.hardware(), recipe) if recipe else None
+    model = train_captions(examples, likeliest_grain(train), *analyst.hardware(), recipe) if recipe else None
     if model:
         print(f"  trained on {len(examples)} captions in {time.monotonic() - started:.0f} s")
     blind = [replace(lesson, scene=Scene(captions=lesson.scene.captions)) for lesson in test]

@@ -12,6 +12,7 @@ from hoi_models.captions.sentences import Phraser
 from hoi_models.captions.stretches import proposed_captions, span_of
 from hoi_models.context import Context
 from hoi_models.errands import Clip, Errands
+from hoi_models.events.draft import fill_events
 from hoi_models.geometry import span_cover, span_iou
 from hoi_models.reconcile import reconcile_timed
 from hoi_models.scene import EMPTY, PERSON, Caption, Event, Relation, Scene, Span, Timed, suggested
@@ -57,11 +58,20 @@ def draft_captions(context: Context, scene: Scene, cast: Cast, errands: Errands 
         asked = [at for at in about if not captions[at].text.locked]
         observed = {track.id: name for name, track in cast.by_observed_id.items()}
         clips = [Clip(observed.get(captions[at].subject.value or ""), span_of(captions[at])) for at in asked]
+        if grain is Grain.EVENT and context.event_model.verb_heads:
+            drawn = [at for at in asked if captions[at].start.locked and not any(e.has_locks for e in about[at][0])]
+            for at, event in zip(drawn, _as_events(context, cast, [captions[at] for at in drawn]), strict=True):
+                about[at] = [event], about[at][1]
         for at, sentences in zip(asked, errands.tell(clips), strict=True):
             if sentence := _agreed(context, captions[at], sentences or (), *about[at]):
                 text = with_identity(sentence, phraser.mention(captions[at].subject.value, opens_sentence=True))
                 captions[at] = captions[at].propose(text=suggested(text, DECODED_CONFIDENCE))
     return tuple(captions)
+
+
+def _as_events(context: Context, cast: Cast, captions: list[Caption]) -> tuple[Event, ...]:
+    """Where a caption tells one event, its drawn span is a better guide to that event than any span of ours."""
+    return fill_events(context, cast, [Event(id=c.id, start=c.start, end=c.end, subject=c.subject) for c in captions])
 
 
 def _written(

@@ -18,7 +18,8 @@ COLOUR_NUMBERS = 1470  # at the start of a portrait; three quarters of the rest 
 BAND_WEIGHTS = (1.0, 2.0, 1.4, 1.0, 0.5)  # from the head down
 PART_SHARES = (0.6, 0.3, 0.1)  # of colour, texture and class token
 COMPARED_PORTRAITS = 4
-SURE_SIMILARITY = 0.905
+SURE_SIMILARITY = 0.91
+CAUTION = 0.006  # added for each e-fold of sightings, since each is another chance for a stranger to match
 SURE_MARGIN = 0.01  # over the next person
 SIMILARITY_SCALE = 0.02
 LEARNED_SHARE = 0.1
@@ -98,13 +99,14 @@ def identify(context: Context, cast: Cast, tracks: tuple[Track, ...], aids: Aids
     if asked and (galleries := [gallery for gallery in (aids.gallery, here) if gallery.enrolments]):
         listed, frozen, ranking = _against(galleries, [seen[at] for at in asked], context.identity_model)
         by_id = {track.id: track for track in people}
+        sure = SURE_SIMILARITY + CAUTION * np.log(sum(len(gallery.enrolments) for gallery in galleries))
         for row in np.argsort(-frozen.max(axis=1), kind="stable"):
             track, order = by_id[asked[row]], np.argsort(-ranking[row], kind="stable")
             lead = ranking[row, order[0]] - ranking[row, order[1]] if len(order) > 1 else 1.0
             # The learned feature has seen only known people, so the frozen one alone says who is a stranger.
-            sureness = min(frozen[row, order[0]] - SURE_SIMILARITY, lead - SURE_MARGIN)
+            sureness = min(frozen[row, order[0]] - sure, lead - SURE_MARGIN)
             shares = softmax(
-                np.append(ranking[row] - ranking[row].max() + frozen[row, order[0]], SURE_SIMILARITY) / SIMILARITY_SCALE
+                np.append(ranking[row] - ranking[row].max() + frozen[row, order[0]], sure) / SIMILARITY_SCALE
             )
             candidates = tuple((listed[at], round(float(shares[at]), 2)) for at in order[:CANDIDATES])
             name = listed[order[0]]
@@ -144,7 +146,7 @@ def neutral_names(context: Context, cast: Cast, tracks: tuple[Track, ...]) -> di
             alike = (
                 group
                 for group in groups
-                if look @ group[0][1] >= SURE_SIMILARITY
+                if look @ group[0][1] >= SURE_SIMILARITY + CAUTION
                 and not any(_together(track, other, evidence.times) for other, _ in group)
             )
             if group := max(alike, key=lambda group: look @ group[0][1], default=None):

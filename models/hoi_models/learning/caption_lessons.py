@@ -1,20 +1,26 @@
 """What a reviewed scene teaches about captions and about who is who."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hoi_models.captions.identity import signature
+from hoi_models.captions.model import Grain
 from hoi_models.captions.mviml import MAX_VIEWS
 from hoi_models.captions.rewriting import without_identity
+from hoi_models.captions.stretches import proposed_captions, span_of
+from hoi_models.complete import complete
 from hoi_models.context import Context
 from hoi_models.errands import Clip
 from hoi_models.evidence import PersonSignal
 from hoi_models.learning.lessons import Lesson, is_reviewed
-from hoi_models.scene import PERSON, Caption, Track
+from hoi_models.metrics.events import Tally, tally_spans
+from hoi_models.scene import PERSON, Caption, Scene, Track
 from hoi_models.tracks.draft import Cast, draft_tracks
+
+GRAIN_VIDEOS = 30
 
 
 class Told(NamedTuple):
@@ -84,3 +90,24 @@ class CaptionLesson:
             likeness = [signature(one.portraits) @ signature(own.portraits) for one in people if own]
             found.append((view, people[np.argmax(likeness)].track if likeness else view.evidence.main_actor))
         return found
+
+
+def likeliest_grain(lessons: list[Lesson]) -> Grain:
+    """The way of cutting time into captions that agrees best with the team's."""
+    tallies = dict.fromkeys(Grain, Tally())
+    for lesson in lessons[-GRAIN_VIDEOS:]:
+        context, wanted = lesson.context, [span_of(one.caption) for one in CaptionLesson(lesson).told]
+        scene = complete(
+            context,
+            Scene(
+                tracks=lesson.scene.tracks,
+                events=tuple(lesson.events),
+                labelled=lesson.scene.labelled * bool(lesson.events),
+            ),
+            up_to_events=True,
+        )
+        scene = replace(scene, events=tuple(sorted(scene.events, key=span_of)))
+        for grain in Grain:
+            captions = proposed_captions(context, scene, draft_tracks(context, scene), grain)[0]
+            tallies[grain] += tally_spans(list(map(span_of, captions)), wanted, 0.6)
+    return max(Grain, key=lambda grain: (tallies[grain].f1, grain is Grain.INTERACTION))

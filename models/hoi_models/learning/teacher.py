@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hoi_models.captions.model import CaptionModel, Grain, IdentityModel
-from hoi_models.captions.stretches import proposed_captions, span_of
-from hoi_models.complete import complete
+from hoi_models.captions.model import CaptionModel, IdentityModel
 from hoi_models.control.guarantee import Outcome
 from hoi_models.events.model import EventModel
 from hoi_models.geometry import singles
 from hoi_models.learning import training
 from hoi_models.learning.caption_evaluation import retrieved, sentence_pairs
-from hoi_models.learning.caption_lessons import CaptionLesson
+from hoi_models.learning.caption_lessons import CaptionLesson, likeliest_grain
 from hoi_models.learning.gate import held_out_of, judge
 from hoi_models.learning.labels import Renames
 from hoi_models.learning.lessons import Lesson
@@ -23,18 +21,15 @@ from hoi_models.learning.model_file import TrainedModel
 from hoi_models.learning.relation_evaluation import RelationExaminer
 from hoi_models.learning.relation_lessons import RelationLesson
 from hoi_models.lexicon import Lexicon
-from hoi_models.metrics.events import Tally, tally_spans
 from hoi_models.ontology import Ontology
 from hoi_models.relations.model import RelationModel
-from hoi_models.scene import Relation, Scene
-from hoi_models.tracks.draft import draft_tracks
+from hoi_models.scene import Relation
 from hoi_models.wording import name_key
 
 EVENTS, RELATIONS, CAPTIONS, IDENTITY = PARTS = "events", "relations", "captions", "identity"
 FEWEST_CAPTIONS, FEWEST_NAMED = 12, 20
 # Gradient descent takes minutes, so a part waits until this share of its videos is new or changed.
 DUE_SHARES = {EVENTS: 0.0, RELATIONS: 0.05, CAPTIONS: 0.2, IDENTITY: 0.2}
-GRAIN_VIDEOS = 30
 
 Digests = dict[str, str]  # of each video's labels
 
@@ -182,7 +177,7 @@ class Teacher:
         from hoi_models.learning.captions import train_captions
 
         told = [one for lesson in lessons for one in CaptionLesson(lesson).told]
-        return train_captions(told, _grain(lessons), *self.hardware(), pause=self.pause)
+        return train_captions(told, likeliest_grain(lessons), *self.hardware(), pause=self.pause)
 
     def _train_identity(self, lessons: list[Lesson]) -> IdentityModel | None:
         from hoi_models.learning.identity import train_identity
@@ -256,24 +251,3 @@ def _count(part: str, lesson: Lesson) -> int:
     if part in (CAPTIONS, IDENTITY):
         return len(CaptionLesson(lesson).told if part == CAPTIONS else CaptionLesson(lesson).named)
     return len(lesson.events if part == EVENTS else RelationLesson(lesson).trusted)
-
-
-def _grain(lessons: list[Lesson]) -> Grain:
-    """The way of cutting time into captions that agrees best with the team's."""
-    tallies = dict.fromkeys(Grain, Tally())
-    for lesson in lessons[-GRAIN_VIDEOS:]:
-        context, wanted = lesson.context, [span_of(one.caption) for one in CaptionLesson(lesson).told]
-        scene = complete(
-            context,
-            Scene(
-                tracks=lesson.scene.tracks,
-                events=tuple(lesson.events),
-                labelled=lesson.scene.labelled * bool(lesson.events),
-            ),
-            up_to_events=True,
-        )
-        scene = replace(scene, events=tuple(sorted(scene.events, key=span_of)))
-        for grain in Grain:
-            captions = proposed_captions(context, scene, draft_tracks(context, scene), grain)[0]
-            tallies[grain] += tally_spans(list(map(span_of, captions)), wanted, 0.6)
-    return max(Grain, key=lambda grain: (tallies[grain].f1, grain is Grain.INTERACTION))
