@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,26 +16,22 @@ from urllib.parse import quote
 import httpx
 import numpy as np
 import typer
-from pydantic_core import to_json
 
+from benchmark_requests import Requests, retrained, timed
 from hoi_backend.analyst import Analyst
-from hoi_backend.labelstudio.template import labelling_config
+from hoi_backend.cli.common import read_model
 from hoi_backend.offline import Predictor
 from hoi_backend.ontologies import load_ontology
 from hoi_backend.settings import Settings
+from hoi_backend.workspace import Workspace
+from hoi_models.learning.lessons import Lesson
 from hoi_models.scene import Scene
 from hoi_models.video import probe
 from local_services import HOI, ROOT, backend, free_port
 from sample_video import sample_video
 
 PEER = ROOT / ".venv-peer"
-REFRESHES = 40
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+SIZES = ((50, 10), (300, 20))  # events and tracks
 
 
 def peer_seconds(videos: list[Path]) -> list[float]:
@@ -47,61 +43,52 @@ def peer_seconds(videos: list[Path]) -> list[float]:
     return [float(line.split()[1]) for line in lines if line.startswith("seconds ")]
 
 
-def as_saved(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The editor repeats a region's shape and `meta` on each of its results, which is most of a request."""
-    heads = {result["id"]: result for result in reversed(results)}
-    shapes = {
-        name: {"sequence": h["value"]["sequence"]} if "sequence" in h["value"] else {} for name, h in heads.items()
-    }
-    return [r | {"value": r["value"] | shapes[r["id"]], "meta": heads[r["id"]]["meta"]} for r in results]
-
-
-def over_http(http: httpx.Client, config: str, task: dict[str, Any]) -> str:
-    """An ordinary prediction from the cache, then refreshes of the events with one verb corrected and a draft."""
-
-    def post(content: bytes) -> httpx.Response:
-        return http.post("/predict", content=content, headers={"content-type": "application/json"}).raise_for_status()
-
-    body = {"project": "1", "label_config": config, "tasks": [task]}
-    prediction = post(to_json(body)).json()["results"][0]
-    ordinary, saved = timed(partial(post, to_json(body))), as_saved(prediction["result"])
-    events = {result["id"] for result in saved if result["value"].get("timelinelabels") == ["Event"]}
-    live = [result for result in saved if result["id"] in events]
-    for verb in [result for result in live if result["from_name"] == "verb"][:1]:
-        verb["value"]["choices"] = ["press"]
-    body |= {"tasks": [task | {"predictions": [prediction], "drafts": [{"result": saved}]}]}
-    content = to_json(body | {"params": {"context": {"result": live}}})
-    median, slow = np.percentile([1000 * timed(partial(post, content)) for _ in range(REFRESHES)], [50, 95])
-    size = f"{len(events)} events, {sum(r['from_name'] == 'box' for r in saved)} tracks, {len(content) / 1e6:.1f} MB"
-    return f"{size}: ordinary {1000 * ordinary:.0f} ms, refresh {median:.0f} ms (p95 {slow:.0f} ms)"
-
-
 class _QuietFiles(SimpleHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
 
 
-def serving(videos: list[Path], folder: Path) -> None:
+def serving(videos: dict[Path, float], predictor: Predictor, settings: Settings, relations: Path | None) -> None:
+    """`videos` has the peer's seconds for each. Refreshes are timed on the longest."""
+    folder, ontology, workspace = settings.home.parent, load_ontology("everyday"), Workspace(settings)
     (folder / "media").mkdir()
-    for number, video in enumerate(videos):
-        (folder / f"media/{number}{video.suffix}").symlink_to(video.resolve())
     files = ThreadingHTTPServer(("127.0.0.1", 0), partial(_QuietFiles, directory=str(folder / "media")))
     threading.Thread(target=files.serve_forever, daemon=True).start()
-    config, started = labelling_config(load_ontology("everyday")), time.perf_counter()
+    started = time.perf_counter()
     with backend(folder, free_port()) as url, httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
         print(f"hoi serve, to healthy: {time.perf_counter() - started:.1f} s")
-        for number, video in enumerate(videos):
+        for number, video in enumerate(sorted(videos, key=lambda video: probe(video).duration), 1):
+            (folder / f"media/{number}{video.suffix}").symlink_to(video.resolve())
             address = f"http://127.0.0.1:{files.server_port}/{number}{quote(video.suffix)}"
-            task = {"id": number, "data": {"video": address, "fps": probe(video).fps}}
-            print(f"{video.name}: {over_http(http, config, task)}", flush=True)
+            requests = Requests(
+                http, str(number), ontology, {"id": 1, "data": {"video": address, "fps": probe(video).fps}}
+            )
+            requests.ordinary()
+            lesson = Lesson(
+                "", predictor.context(video, ontology, Scene()), predictor.predict(video, ontology, Scene())
+            )
+            workspace.revisions.publish(requests.project, retrained(lesson, settings.encoders), "", {})
+            seconds = requests.ordinary()
+            print(f"{video.name}, after retraining: {1000 * seconds:.0f} ms, {videos[video] / seconds:.0f}x the peer")
+        for size in SIZES:
+            print(requests.refreshes("Event", *size), flush=True)
+        if model := read_model(relations):
+            workspace.revisions.publish(requests.project, model, "", {})
+            requests = replace(requests, ontology=model.events.ontology)
+            print(requests.refreshes("Relation", 0, 10))
+            print(f"with a box moved each time, {requests.refreshes('Relation', 0, 10, moves_a_box=True)}")
 
 
-def main(videos: list[Path], peer: Annotated[bool, typer.Option(help="Run the peer too.")] = True) -> None:
+def main(
+    videos: list[Path],
+    peer: Annotated[bool, typer.Option(help="Run the peer too.")] = True,
+    relations: Annotated[Path | None, typer.Option(help="A model with relations, to time their refresh.")] = None,
+) -> None:
     print(f"hoi --help: {timed(partial(subprocess.run, [*HOI, '--help'], capture_output=True)):.2f} s")
     theirs = peer_seconds(videos) if peer else [np.nan] * len(videos)
     with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(home=Path(folder) / "hoi", storage=None)
-        predict = partial(Predictor(Analyst(settings)).predict, ontology=load_ontology("everyday"), partial=Scene())
+        predictor = Predictor(Analyst(settings := Settings(home=Path(folder) / "hoi", storage=None)))
+        predict = partial(predictor.predict, ontology=load_ontology("everyday"), partial=Scene())
         print(f"loading the models and a first video: {timed(partial(predict, sample_video())):.0f} s")
         ours = []
         for video, their_seconds in zip(videos, theirs, strict=True):
@@ -113,7 +100,7 @@ def main(videos: list[Path], peer: Annotated[bool, typer.Option(help="Run the pe
                 flush=True,
             )
         print(f"together: {sum(theirs) / sum(ours):.2f}x the peer's speed")
-        serving(videos, Path(folder))
+        serving(dict(zip(videos, theirs, strict=True)), predictor, settings, relations)
 
 
 if __name__ == "__main__":

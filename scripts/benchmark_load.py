@@ -16,7 +16,7 @@ import numpy as np
 import typer
 from pydantic_core import to_json
 
-from benchmark import timed
+from benchmark_requests import timed
 from editor_model import Editor
 from hoi_backend.labelstudio.project_setup import VideoAdder
 from hoi_backend.store.progress import Stage

@@ -99,7 +99,11 @@ def test_adding_reordering_and_renaming_labels_keeps_what_was_learned(model):
     events = [{key: new_names.get(value, value) for key, value in event.items()} for event in habitual_events()]
     kept = scores(fitted_to(model, changed), taught=lesson("unseen", events, changed))
     assert (kept["verb"], kept["noun"]) == (1, 1)
-    assert renames_between(HABITS, Ontology(tuple(map(Verb, "abcd")), tuple("efgh"))) == {"verb": {}, "noun": {}}
+    assert renames_between(HABITS, Ontology(tuple(map(Verb, "abcd")), tuple("efgh"))) == {
+        "verb": {},
+        "noun": {},
+        "predicate": {},
+    }
 
 
 def test_our_own_output_does_not_reinforce_itself():
@@ -136,7 +140,7 @@ def test_a_model_file_drafts_the_same_and_a_foreign_one_is_refused(model):
     assert complete(replace(context, model=served), Scene()) == complete(replace(context, model=model), Scene())
     with pytest.raises(ModelError, match="features of a and b"):
         stored.serving(HABITS, ("a", "c"))
-    for foreign in (b"", content[:-9], content.replace(b'"version":1', b'"version":2')):
+    for foreign in (b"", content[:-9], content.replace(b'"version":2', b'"version":3')):
         with pytest.raises(ModelError, match="not a model"):
             TrainedModel.from_bytes(foreign)
 

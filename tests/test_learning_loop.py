@@ -244,7 +244,7 @@ def test_a_copied_model_serves_until_the_projects_own_is_better(team):
     assert team.learn(None, 1, 2, 3) == 0
     copy = revisions.copy(OTHER, PROJECT)
     assert (team.learn(GOOD | {"was_cancelled": True}, 4), verbs(team.open(20))) == (copy, LEARNED)
-    assert (team.learn(GOOD, 5), "Kept the copied model" in team.project.learning_note) == (copy, True)
+    assert (team.learn(GOOD, 5), "kept the copied model" in team.project.learning_note) == (copy, True)
     assert team.learn(HARMFUL, 5, 6, 7) > copy
 
 

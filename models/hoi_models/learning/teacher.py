@@ -23,7 +23,7 @@ from hoi_models.learning.relation_lessons import RelationLesson
 from hoi_models.lexicon import Lexicon
 from hoi_models.ontology import Ontology
 from hoi_models.relations.model import RelationModel
-from hoi_models.scene import Relation
+from hoi_models.scene import Relation, Source
 from hoi_models.wording import name_key
 
 EVENTS, RELATIONS, CAPTIONS, IDENTITY = PARTS = "events", "relations", "captions", "identity"
@@ -211,9 +211,9 @@ class Teacher:
         return Comparison("mAP", before.mean(), after.mean(), after.mean() >= before.mean() - chance, by_field)
 
     def _compare_captions(self, lessons: list[Lesson], rival: Rival) -> Comparison | None:
-        if sum(_count(CAPTIONS, lesson) for lesson in lessons) < FEWEST_CAPTIONS or not (
-            held_out := held_out_of(lessons, ())
-        ):
+        # Templates that were only accepted cannot teach a decoder to beat the templates.
+        written = sum(one.caption.text.source is Source.PERSON for each in lessons for one in CaptionLesson(each).told)
+        if written < FEWEST_CAPTIONS or not (held_out := held_out_of(lessons, ())):
             return None
         from hoi_models.captions.decoder import Captioner
         from hoi_models.metrics.captions import caption_scores
