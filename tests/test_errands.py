@@ -14,6 +14,8 @@ from hoi_backend.errors import MediaError
 from hoi_backend.jobs import courier
 from hoi_backend.labelstudio.media import MediaFetcher
 from hoi_backend.learning import loop
+from hoi_backend.store.galleries import Galleries
+from hoi_models.captions.gallery import GalleryError
 from hoi_models.captions.model import CaptionModel, CaptionSettings, Grain
 from hoi_models.captions.mviml import Branch
 from hoi_models.events.model import EventModel
@@ -186,3 +188,15 @@ def test_the_wearer_is_named_from_the_tasks_data(backend, studio):
     asking = task(1)
     asking["data"]["wearer"] = "Wei"
     assert Editor(backend.predict(asking)[0]["result"]).get("c1", "caption").startswith("Wei ")
+
+
+def test_another_encoders_gallery_names_nobody_and_is_not_mixed_with_new_portraits(backend):
+    database, other = (
+        backend.workspace.database,
+        Galleries(backend.settings.model_copy(update={"layout_encoder": "other"})),
+    )
+    backend.workspace.galleries.change(database, PROJECT, lambda _: people.gallery("Ada"))
+    assert (other.matching(PROJECT).people, list(other.stored(PROJECT).people)) == ({}, ["Ada"])
+    with pytest.raises(GalleryError, match="made with dinov2-small"):
+        other.change(database, PROJECT, lambda gallery: gallery.adding(people.gallery("Bo").enrolments))
+    assert other.change(database, PROJECT, lambda gallery: gallery.removing("Ada"))

@@ -17,7 +17,7 @@ from hoi_backend.learning.supervision import Supervision
 from hoi_backend.logs import log_failure
 from hoi_backend.store.revisions import UNTRAINED
 from hoi_backend.workspace import Workspace
-from hoi_models.captions.gallery import Enrolment, is_name
+from hoi_models.captions.gallery import Enrolment, GalleryError, is_name
 from hoi_models.learning.caption_lessons import CaptionLesson
 from hoi_models.learning.labels import Renames, chained, renames_between
 from hoi_models.learning.lessons import Lesson
@@ -83,8 +83,8 @@ class Learner:
                 return project.learning_note or ""
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
-            self._enrol(key, lessons, not failed and not source.is_at_limit(lessons))
-            note = self._revise(key, source.config.ontology, lessons, renames, not failed, on_request)
+            remark = self._enrol(key, lessons, not failed and not source.is_at_limit(lessons))
+            note = self._revise(key, source.config.ontology, lessons, renames, not failed, on_request) + remark
             note += f" {failed} annotated videos could not be analysed." if failed else ""
             if self.workspace.revisions.number(key) != project.revision:
                 supervision.refit()
@@ -95,8 +95,8 @@ class Learner:
             log.info("%s", note, extra={"project": key})
             return note
 
-    def _enrol(self, key: str, lessons: list[Lesson], is_whole: bool) -> None:
-        """Each reviewed name is a sighting. Those of annotated videos that are not among the lessons stay."""
+    def _enrol(self, key: str, lessons: list[Lesson], is_whole: bool) -> str:
+        """Each reviewed name is a sighting. Those of videos not among the lessons stay. Returns any trouble."""
         named = [(lesson.name, one) for lesson in lessons for one in CaptionLesson(lesson).named]
         enrolments = [
             Enrolment.of(one.name, video + digest([at, name_key(one.name), one.views[0].track]), view.portraits, True)
@@ -106,9 +106,15 @@ class Learner:
         ]
         workspace, in_sight = self.workspace, ("",) if is_whole else tuple(lesson.name for lesson in lessons)
         before = workspace.galleries.matching(key).people.keys()
-        workspace.galleries.change(workspace.database, key, lambda gallery: gallery.following(enrolments, in_sight))
+        try:
+            workspace.galleries.change(
+                workspace.database, key, lambda own: own.following(enrolments, in_sight), remakes=True
+            )
+        except GalleryError as error:  # the other parts can still learn
+            return f" Nobody was enrolled: {error}."
         if workspace.galleries.matching(key).people.keys() != before:
             workspace.projects.outdate_predictions(key)
+        return ""
 
     def _revise(
         self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, is_whole: bool, eager: bool

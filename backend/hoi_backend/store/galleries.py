@@ -29,21 +29,21 @@ class Galleries:
             return Gallery()
         return gallery if encoder == self._encoder else Gallery()
 
-    def change(self, database: Database, project: str, edit: Callable[[Gallery], Gallery]) -> bool:
+    def change(
+        self, database: Database, project: str, edit: Callable[[Gallery], Gallery], remakes: bool = False
+    ) -> bool:
         """Whether anything changed. The file is replaced, so nothing of a removed person stays in it."""
         with database.lock(f"gallery-{project}", wait=True):
-            before, encoder = self._read(project)
+            stored, encoder = self._read(project)
+            # Another encoder's portraits compare with nothing. The learning loop `remakes` those of annotations.
+            before = stored.following(()) if remakes and encoder != self._encoder else stored
             after = edit(before)
             if (set(_listed(after)), after.removed) == (set(_listed(before)), before.removed):
                 return False
-            sources = [{one.source for one in gallery.enrolments} for gallery in (before, after)]
-            if encoder != self._encoder and sources[0] & sources[1] and sources[1] - sources[0]:
-                raise GalleryError(
-                    f"the gallery was made with {encoder}; set HOI_LAYOUT_ENCODER to it, or remove its people"
-                )
-            self._files.write(
-                _name(project), gallery_to_bytes(after, encoder if sources[0] & sources[1] else self._encoder)
-            )
+            old, new = ({one.source for one in gallery.enrolments} for gallery in (before, after))
+            if encoder != self._encoder and old & new and new - old:
+                raise GalleryError(f"the gallery was made with {encoder}; use that encoder, or remove its people")
+            self._files.write(_name(project), gallery_to_bytes(after, encoder if old & new else self._encoder))
             self._files.write(f"{_name(project)}-stamp", uuid.uuid4().bytes)
             return True
 
