@@ -64,7 +64,7 @@ class Inference:
         features, truth = self._features.of(segments)
         priors, clamps = category_evidence(guesses[segments.chains], known[segments.chains], segments.mirrors)
         priors[PREDICATE] = np.zeros((len(segments), len(settings.predicates)), np.float32)
-        ours, its = self.columns[:, truth.any(axis=0)[self.columns[0]]]
+        ours, its = self.columns[:, np.isin(self.columns[0], np.flatnonzero(truth.any(axis=0)))]
         priors[PREDICATE][:, its] = CUE_LOGIT * truth[:, ours]
         clamps |= {PREDICATE: clamp} if clamp else {}
         scores = graph.infer(network, Observed(features, priors, clamps, segments.kernels(settings.sigma)))[1]
