@@ -123,7 +123,8 @@ class TrainedModel:
             for part, kind in NETWORKS.items()
             if (settings := getattr(header, part))
         }
-        return cls(model, header.encoders, {"events": header.videos} | header.taught, header.renames, **networks)
+        taught = {"events": header.videos} if header.version == 1 else header.taught
+        return cls(model, header.encoders, taught, header.renames, **networks)
 
 
 def _heads(arrays: dict[str, Array], kind: str) -> dict[str, Head]:
