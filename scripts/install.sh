@@ -21,7 +21,14 @@ install() {
   touch "$stamp"
 }
 
-install .venv --constraint constraints.txt --editable ".${1:-}"
-# Label Studio pins its own versions of libraries that we share, so it lives apart.
-install .venv-label-studio label-studio==1.23.2
-[ -z "${2:-}" ] || install .venv-launcher --requirement backend/launcher/requirements.txt
+# Label Studio pins its own versions of libraries that we share, so it lives apart. Both install at once.
+{
+  install .venv-label-studio label-studio==1.23.2
+  [ -z "${2:-}" ] || install .venv-launcher --requirement backend/launcher/requirements.txt
+} &
+status=0
+others=$!
+install .venv --constraint constraints.txt --editable ".${1:-}" &
+wait $! || status=$?
+wait $others || status=$?
+exit $status

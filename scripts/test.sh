@@ -20,5 +20,17 @@ scripts/install.sh "[dev]" with-launcher
 
 .venv/bin/ruff check
 .venv/bin/ruff format --check
-.venv/bin/mypy
-.venv/bin/pytest "$@"
+if [ $# -gt 0 ]; then
+  .venv/bin/mypy
+  exec .venv/bin/pytest "$@"
+fi
+
+# The browser tests spend much of their time waiting, so everything else runs in their pauses.
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 nice sh -c '.venv/bin/mypy && .venv/bin/pytest --ignore tests/browser' >"$log" 2>&1 &
+status=0
+.venv/bin/pytest tests/browser -p no:cacheprovider || status=$?
+wait $! || status=$?
+cat "$log"
+exit $status

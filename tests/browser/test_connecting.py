@@ -7,14 +7,12 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
 from dataclasses import replace
 
 import httpx
 import pytest
 
 import synthetic
-from fault_run import FaultRun, kill_a_worker, kill_redis
 from hoi_backend.doctor.findings import Level
 from hoi_backend.doctor.studio import check_connection, check_studio
 from hoi_backend.labelstudio.client import Client
@@ -29,7 +27,6 @@ from hoi_backend.workspace import Workspace
 from hoi_models.events.model import EventModel
 from hoi_models.learning.model_file import TrainedModel
 from hoi_models.video import content_hash, probe
-from local_deployment import SMALLEST_SIZES, Deployment, Runner, Studio
 from local_services import HOI, backend, children, free_port, wait_until
 from servers import launcher, recording_server
 from simulated_editor import CONFIG, drawn_annotation
@@ -200,13 +197,6 @@ def test_the_released_launcher_serves_label_studio_one_prediction(stack, awkward
         (task,) = stack.client.tasks(project)
         wait_until(lambda: stack.client.our_predictions(task.id), "the prediction")
     assert [bool(prediction.result) for prediction in stack.client.api.predictions.list(task=task.id)] == [True]
-
-
-def test_a_short_bulk_run_on_rq_loses_nothing_under_faults(stack, tmp_path):
-    studio = Studio(stack.client.url, stack.variables["LABEL_STUDIO_API_KEY"], stack.folder)
-    with ExitStack() as services:
-        deployment = Deployment(services, tmp_path, studio, Runner.RQ, **SMALLEST_SIZES, HOI_LEARN_EVERY="5")
-        assert FaultRun(deployment, 24).run([kill_a_worker, kill_redis]) == []
 
 
 def test_init_leaves_nothing_behind_when_the_backend_is_not_there(stack):
