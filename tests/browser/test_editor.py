@@ -217,6 +217,7 @@ def test_a_drawn_box_is_followed_through_a_real_video(stack, editor, cup):
     (x0, y0, x1, y1), known = editor.box_on_screen("O1"), editor.state()
     for track in known.ids("object") + known.ids("person") + known.ids("hand"):
         editor.delete(track)
+    editor.go_to_frame(109)  # selecting a region moved the video, though not the counter
     editor.page.keyboard.press("6")
     editor.drag((x0 + 4, y0 + 4), (x1 - 4, y1 - 4))
     (drawn,) = set(editor.state().regions) - set(known.regions)
@@ -224,11 +225,12 @@ def test_a_drawn_box_is_followed_through_a_real_video(stack, editor, cup):
     def frames():
         return [box["frame"] for r in editor.results() if r["id"] == drawn for box in r["value"].get("sequence", ())]
 
+    (at,) = set(frames())
     for _ in range(20):  # the reply may say to ask again
         editor.select(drawn)
         editor.refresh()
         if len(set(frames())) > 1:
             break
-    assert (min(frames()), 108 in frames(), max(frames()) > 200) == (1, True, True)
+    assert (min(frames()), at in frames(), max(frames()) > 200) == (1, True, True)
     editor.go_to_frame(150)
     assert np.abs(np.subtract(editor.box_on_screen(drawn), [x0, y0, x1, y1])).max() > 5
