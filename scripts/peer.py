@@ -6,17 +6,22 @@ It runs in an environment of its own, since ultralytics is AGPL. The weights are
 import os
 import sys
 import time
+from functools import partial
 
 if __name__ == "__main__":
-    os.environ["YOLO_OFFLINE"] = "true"
+    cores = len(os.sched_getaffinity(0))
+    os.environ |= {"YOLO_OFFLINE": "true", "OMP_NUM_THREADS": str(cores)}
     import torch
     from ultralytics import YOLO
+    from ultralytics.utils import torch_utils
 
-    model = YOLO("yolov8n.yaml")
-    next(model.track(sys.argv[1], stream=True, verbose=False))
-    torch.set_num_threads(os.cpu_count() or 1)  # ultralytics leaves one core idle
+    torch_utils.NUM_THREADS = cores  # or it would leave one core idle
+    track = partial(YOLO("yolov8n.yaml").track, stream=True, verbose=False, tracker="botsort.yaml")
+    for _ in zip(range(10), track(sys.argv[1]), strict=False):
+        pass
     for path in sys.argv[1:]:
         started = time.perf_counter()
-        for _ in model.track(path, stream=True, verbose=False, tracker="botsort.yaml"):
+        for _ in track(path):
             pass
         print("seconds", time.perf_counter() - started)
+        assert torch.get_num_threads() == cores
