@@ -27,7 +27,7 @@ class Detector:
     def __post_init__(self) -> None:
         model = load_pretrained(AutoModelForObjectDetection, self.name)
         _fold_batch_norms(model)
-        self._model = self.runtime.place(model).to(memory_format=torch.channels_last)
+        self._model = self.runtime.place(model, "model").to(memory_format=torch.channels_last)
         self.classes = [
             model.config.id2label.get(index, "") for index in range(model.class_labels_classifier.out_features - 1)
         ]

@@ -12,14 +12,12 @@ from hoi_models.perception.runtime import Runtime, load_pretrained
 
 HALF = (0.5, 0.5, 0.5)
 TEXT_LENGTH = 64  # SigLIP pools the last position, so texts are padded to the length it was trained on.
-BATCH = 64
 
 
 class Encoder:
     def __init__(self, name: str, runtime: Runtime, crop_size: int) -> None:
         self._runtime, self._crop_size = runtime, crop_size
-        self._vision = runtime.place(load_pretrained(AutoModel, name).vision_model)
-        self.dimensions: int = self._vision.config.hidden_size
+        self._vision = runtime.place(load_pretrained(AutoModel, name).vision_model, "encoder")
 
     def crop(self, image: Array, box: Array, margin: float = 1.1) -> Array:
         """A nearly square view of the box, so that long things keep most of their shape."""
@@ -33,13 +31,10 @@ class Encoder:
 
     @torch.inference_mode()
     def embed_crops(self, crops: list[Array]) -> Array:
-        parts = [np.zeros((0, self.dimensions), np.float32)]
-        for first in range(0, len(crops), BATCH):
-            pixels = self._runtime.pixels(crops[first : first + BATCH], HALF, HALF)
-            parts.append(
-                self._vision(pixel_values=pixels, interpolate_pos_encoding=True).pooler_output.float().cpu().numpy()
-            )
-        return unit(np.concatenate(parts))
+        pixels = self._runtime.pixels(crops, HALF, HALF)
+        return unit(
+            self._vision(pixel_values=pixels, interpolate_pos_encoding=True).pooler_output.float().cpu().numpy()
+        )
 
 
 class TextEncoder:

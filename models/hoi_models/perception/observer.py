@@ -1,96 +1,86 @@
 """The streaming pass: decode, detect, track and embed, holding only a few seconds of pictures at a time."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from hoi_models.errors import VideoError
 from hoi_models.geometry import Array, areas
-from hoi_models.perception.bodies import MIN_OBJECTNESS, Bodies
-from hoi_models.perception.body_hands import BodyHands
-from hoi_models.perception.box_tracker import BoxTracker
-from hoi_models.perception.crops import wanted_crops
+from hoi_models.perception.bodies import MIN_OBJECTNESS
 from hoi_models.perception.detector import Detector
 from hoi_models.perception.encoder import Encoder
 from hoi_models.perception.flow import FlowMeter
 from hoi_models.perception.hand_nets import HandNets
-from hoi_models.perception.hand_tracker import HandTracker
 from hoi_models.perception.layout import LayoutEncoder
-from hoi_models.perception.light import visible, well_lit
+from hoi_models.perception.light import visible
 from hoi_models.perception.missed_people import MissedPeople
 from hoi_models.perception.observations import Observations
-from hoi_models.perception.portraits import Cutout, cut_out
+from hoi_models.perception.portraits import cut_out
 from hoi_models.perception.runtime import Runtime
 from hoi_models.perception.sample import Sample
 from hoi_models.perception.settings import PerceptionSettings
+from hoi_models.perception.stillness import Stillness
+from hoi_models.perception.tracking import Sight, Tracking
 from hoi_models.scene import PERSON
 from hoi_models.video import read_pictures
 
 WORKING_SIDE = 768
-T = TypeVar("T")
+CROPS_PER_WINDOW = 4  # about the most that one brings
+Window = list[Sample]
 
 
 class Observer:
+    """One thread decodes, a pool runs the backbones, and the caller's tracks. Each keeps a little ahead of the next."""
+
     def __init__(self, settings: PerceptionSettings, hand_models: Path) -> None:
-        self._settings = settings
-        self._runtime = Runtime.choose(settings)
-        self._hand_nets = HandNets(hand_models)
+        self._settings, self._runtime = settings, Runtime.choose(settings, may_quantise=True)
+        self._hand_nets, self._pool = HandNets(hand_models), self._runtime.new_pool()
         self._detector = Detector(settings.detector, self._runtime, settings.detector_size)
-        self._layout = LayoutEncoder(settings.layout_encoder, self._runtime)
-        self.encoder = Encoder(settings.encoder, self._runtime, settings.crop_size)
+        self._encoder = Encoder(settings.encoder, self._runtime, settings.crop_size)
+        # Its layers are too narrow to gain from bytes.
+        self._layout = LayoutEncoder(settings.layout_encoder, Runtime.choose(settings))
 
     def observe(self, path: Path, on_progress: Callable[[float], None]) -> Observations:
         """`on_progress` is called between batches with the seconds of video done."""
-        seen = Observations((0, 0), self._detector.classes)
-        boxes, hands, bodies, people = BoxTracker(), HandTracker(self._hand_nets), BodyHands(), Bodies(self._hand_nets)
-        missed, windows = MissedPeople(self._hand_nets, seen.classes.index(PERSON)), self._windows(path)
+        tracking = Tracking(self._hand_nets, self._detector.classes, self._encoder.crop)
+        at_once, embedding = CROPS_PER_WINDOW * self._runtime.windows_per_batch, deque[Future[None]]()
+        for batch, sights in self._looked_at(path):
+            for window in batch:
+                tracking.advance(window, sights.get(window[-1].index))
+            work = tracking.crops.take(self._encoder.embed_crops, at_once)
+            embedding += map(self._pool.submit, work + tracking.cutouts.take(self._layout.describe, at_once))
+            while len(embedding) > CROPS_PER_WINDOW * self._runtime.lanes:
+                embedding.popleft().result()
+            on_progress(window[-1].t)
+        for future in embedding:
+            future.result()
+        return tracking.close()
 
-        def next_batch() -> list[list[Sample]]:
-            return list(islice(windows, self._runtime.windows_per_batch))
+    def _looked_at(self, path: Path) -> Iterator[tuple[list[Window], dict[int, Sight]]]:
+        """Batches of windows, and by index the sight of each last sample that shows something new."""
+        windows, stillness = self._windows(path), Stillness()
+
+        def decode() -> tuple[list[Window], Future[dict[int, Sight]]]:
+            batch = list(islice(windows, self._runtime.windows_per_batch))
+            new = [last for *_, last in batch if self._settings.full_precision or stillness.is_new(last.rgb)]
+            return batch, self._pool.submit(self._look_at, new)
 
         with ThreadPoolExecutor(1) as decoder:
-            ahead = decoder.submit(next_batch)
-            while batch := ahead.result():
-                ahead = decoder.submit(next_batch)
-                seen.size = (batch[0][0].rgb.shape[1], batch[0][0].rgb.shape[0])
-                requests: list[tuple[dict[int, Array], int, Array]] = []
-                sittings: list[tuple[dict[int, Array], int, Cutout]] = []
-                latest = {window[-1].index: window[-1].rgb for window in batch}
-                detected = self._detector.detect(list(latest.values()))
-                seen.layouts.update(zip(latest, self._layout.embed(list(latest.values())), strict=True))
-                for window, found in zip(batch, detected, strict=True):
-                    detections = missed.added_to(
-                        found, window[-1].rgb, [own.boxes[-1] for own in boxes.live if own.skeletons]
-                    )
-                    boxes.advance(window, detections)
-                    people.advance(window, list(boxes.live))
-                    bodies.advance(window[-1], people)
-                    for person, body in people.sitters(window[-1].index):
-                        if cutout := cut_out(body):
-                            person.portraits[window[-1].index] = np.empty(0)
-                            sittings.append((person.portraits, window[-1].index, cutout))
-                    hands.advance(window, detections, bodies.bodies)
-                    in_view = hands.live + bodies.live
-                    boxes.follow_things_at([hand.poses[-1].box for hand in in_view], detections)
-                    seen.times += [sample.t for sample in window[1:] or window]
-                    seen.camera_shifts += [sample.from_previous.camera for sample in window[1:] or window]
-                    seen.motion_grids += [sample.from_previous.grid for sample in window[1:] or window]
-                    lit = well_lit(window[-1].rgb)
-                    for store, box in wanted_crops(seen, list(boxes.live), in_view):
-                        store[window[-1].index] = np.empty(0)  # claimed now, filled when the batch is embedded
-                        requests.append((store, window[-1].index, self.encoder.crop(lit, box)))
-                _fill(requests, self.encoder.embed_crops)
-                _fill(sittings, self._layout.describe)
-                on_progress(seen.times[-1])
-        boxes.close()
-        hands.close()
-        seen.things, seen.hands = boxes.tracklets, hands.tracklets + bodies.tracklets
-        return seen
+            ahead = deque(decoder.submit(decode) for _ in range(self._runtime.lanes + 1))
+            while (decoded := ahead.popleft().result())[0]:
+                ahead.append(decoder.submit(decode))
+                yield decoded[0], decoded[1].result()
+
+    def _look_at(self, samples: list[Sample]) -> dict[int, Sight]:
+        if not (pictures := [sample.rgb for sample in samples]):
+            return {}
+        sights = map(Sight, self._detector.detect(pictures), self._layout.embed(pictures))
+        return {sample.index: sight for sample, sight in zip(samples, sights, strict=True)}
 
     def portray(self, photo: Path) -> Array | None:
         """The portrait of a photo's largest person; None if it shows no body."""
@@ -106,10 +96,10 @@ class Observer:
                 return self._layout.describe([cutout])
         return None
 
-    def _windows(self, path: Path) -> Iterator[list[Sample]]:
+    def _windows(self, path: Path) -> Iterator[Window]:
         """The first sample alone, then runs of samples that each begin with the end of the one before."""
         meter = FlowMeter()
-        window: list[Sample] = []
+        window: Window = []
         for index, picture in enumerate(read_pictures(path, self._settings.sample_rate, WORKING_SIDE)):
             window.append(Sample(index, picture.t, visible(picture.rgb), *meter.step(picture.rgb)))
             if index % self._settings.detect_every == 0:
@@ -117,9 +107,3 @@ class Observer:
                 window = window[-1:]
         if len(window) > 1:
             yield window
-
-
-def _fill(requests: list[tuple[dict[int, Array], int, T]], embed: Callable[[list[T]], Array]) -> None:
-    embeddings = embed([content for _, _, content in requests]).astype(np.float16) if requests else np.empty((0, 0))
-    for (store, index, _), embedding in zip(requests, embeddings, strict=True):
-        store[index] = embedding

@@ -1,6 +1,8 @@
 """Where and at what precision the backbones run."""
 
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +12,20 @@ import transformers
 
 from hoi_models.errors import ModelError
 from hoi_models.geometry import Array
+from hoi_models.perception.int8 import quantise
 from hoi_models.perception.settings import PerceptionSettings
+
+MAX_LANES = 8  # more would only wait for the thread that tracks
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     dtype: torch.dtype
+    in_bytes: bool = False
 
     @classmethod
-    def choose(cls, settings: PerceptionSettings) -> "Runtime":
+    def choose(cls, settings: PerceptionSettings, may_quantise: bool = False) -> "Runtime":
         automatic = "cuda" if torch.cuda.is_available() else "cpu"
         try:
             device = torch.device(automatic if settings.device == "auto" else settings.device)
@@ -30,16 +36,40 @@ class Runtime:
             return cls(device, torch.float32)
         if device.type == "cuda":
             return cls(device, torch.float16)
-        # Emulated bfloat16 is slower than float32.
+        # Without these instructions, bytes overflow and bfloat16 is slower than float32.
+        if may_quantise and torch.cpu._is_vnni_supported():
+            return cls(device, torch.float32, in_bytes=True)
         return cls(device, torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32)
 
     @property
     def windows_per_batch(self) -> int:
         """Large batches fill a GPU; on a CPU they only overflow the cache."""
-        return 16 if self.device.type == "cuda" else 4
+        return 16 if self.device.type == "cuda" else 1
 
-    def place(self, module: torch.nn.Module) -> Any:
-        return module.eval().requires_grad_(False).to(self.device, self.dtype)
+    @property
+    def lanes(self) -> int:
+        """How many batches run at once. A core for each is faster than several that wait for one another."""
+        return 2 if self.device.type == "cuda" else min(torch.get_num_threads(), MAX_LANES)
+
+    def new_pool(self) -> ThreadPoolExecutor:
+        threads, lanes, ready = torch.get_num_threads(), self.lanes, threading.Barrier(self.lanes)
+
+        def alone() -> None:
+            torch.get_num_threads()  # a thread's first use of torch would undo the next line
+            torch.set_num_threads(1)
+            ready.wait()
+
+        pool = ThreadPoolExecutor(lanes)
+        wait([pool.submit(alone) for _ in range(lanes)])
+        torch.set_num_threads(threads)  # for training, and for threads that start later
+        return pool
+
+    def place(self, module: torch.nn.Module, bulk: str = "") -> Any:
+        """`bulk` names the part that has nearly all of the arithmetic, and so is worth quantising."""
+        module.eval().requires_grad_(False).to(self.device, self.dtype)
+        if self.in_bytes:
+            quantise(module.get_submodule(bulk))
+        return module
 
     def pixels(self, images: list[Array], mean: tuple[float, ...], deviation: tuple[float, ...]) -> torch.Tensor:
         batch = torch.from_numpy(np.stack(images)).to(self.device).float()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-# Raise it when the same settings would give different Evidence.
+# Raise it when the same settings would give Evidence that differs by more than a device's rounding.
 PERCEPTION_VERSION = 2
 
 
