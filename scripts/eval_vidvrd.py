@@ -13,7 +13,7 @@ import typer
 
 from hoi_backend.analyst import Analyst
 from hoi_backend.settings import load_settings
-from hoi_models.complete import complete
+from hoi_models.complete import Stage, complete
 from hoi_models.context import Context
 from hoi_models.geometry import joined_spans
 from hoi_models.learning.evaluation import Rows, pooled
@@ -164,7 +164,7 @@ def end_to_end(data: Path, analyst: Analyst, model: RelationModel, ontology: Ont
     for truth in test:
         if (path := data / f"vidvrd/videos/{Path(truth.video).stem}.mp4").exists():
             context = Context(analyst.analyse(path)[1], ontology, analyst.lexicon(ontology))
-            ours = complete(context, Scene(), up_to_events=True)
+            ours = complete(context, Scene(), up_to=Stage.EVENTS)
             found = RelationExaminer(model, RelationLesson(Lesson("", context, ours))).reasoning.found
             rows["our own tracks"].append(relation_scores(instances(found, ours.tracks, ours.fps), references(truth)))
             rows["their reference tracks"].append(

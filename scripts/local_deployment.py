@@ -18,7 +18,7 @@ from hoi_backend.playable import write_pictures
 from hoi_backend.settings import Settings
 from hoi_backend.store.progress import Progress
 from hoi_backend.workspace import Workspace
-from hoi_models.video import probe, read_pictures
+from hoi_models.video import read_pictures
 from local_services import (
     HOI,
     Login,
@@ -63,13 +63,11 @@ def tiny_videos(folder: Path, count: int) -> list[Path]:
     """Short stretches of the sample video, no two alike."""
     folder.mkdir()
     pictures = list(read_pictures(sample_video(), TINY_RATE, TINY_SIDE))
-    height, width = pictures[0].rgb.shape[:2]
-    video = replace(probe(sample_video()), width=width, height=height, fps=TINY_RATE)
     paths = [folder / f"{number}.mp4" for number in range(count)]
     for number, path in enumerate(paths):
         shift, first = divmod(number, len(pictures) - TINY_PICTURES)
         chosen = pictures[first : first + TINY_PICTURES]
-        write_pictures((replace(p, rgb=p.rgb[:, shift:].copy()) for p in chosen), video, path)
+        write_pictures((replace(p, rgb=p.rgb[:, shift:].copy()) for p in chosen), TINY_RATE, path)
     return paths
 
 

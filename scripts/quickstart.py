@@ -49,11 +49,13 @@ def main(
         "LABEL_STUDIO_API_KEY": login.token,
     }
     with ExitStack() as services:
-        print(
-            "Starting the backend and Label Studio. The first run takes a few minutes and downloads 1.8 GB of models."
-        )
-        backend_url = services.enter_context(backend(FOLDER, free_port(9090), **variables))
+        print("Starting Label Studio and loading the models. The first run takes a few minutes and downloads 1.8 GB.")
+        download = services.enter_context(subprocess.Popen([*HOI, "download"], env=os.environ | variables))
+        services.callback(download.kill)
         client = Client(services.enter_context(label_studio(FOLDER, port, login)), login.token)
+        if download.wait():
+            raise RuntimeError("the models could not be loaded")
+        backend_url = services.enter_context(backend(FOLDER, free_port(9090), **variables))
         key = digest(labelling_config(vocabulary))
         if state["projects"].get(key) in [project.id for project in client.api.projects.list()]:
             connect_backend(client, state["projects"][key], backend_url, settings)

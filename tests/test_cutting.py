@@ -16,7 +16,7 @@ def test_each_picture_is_in_one_part_and_its_offset_gives_its_time_back(awkward,
     source = awkward.get(name) or write_clip(tmp_path / "ntsc.mp4", rate="30000/1001")
     video, found = probe(source), []
     for _, pictures in pictures_by_part(source, missing_parts(video.duration, 0.7, []), video.duration):
-        offset = write_pictures(pictures, video, part := tmp_path / "part.mp4")
+        offset = write_pictures(pictures, video.fps, part := tmp_path / "part.mp4")
         played = probe(part)
         assert is_playable(part, played) and played.lead_in == 0 and played.duration < 0.7 + 1.01 / video.fps
         found += [(index_of(picture.rgb), offset + picture.t) for picture in read_pictures(part)]

@@ -16,7 +16,7 @@ from hoi_backend.formats.vidvrd import scene_from_vidvrd
 from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.grid import FrameGrid
 from hoi_backend.labelstudio.protocol import Labelling
-from hoi_backend.learning.truth import taught_scene
+from hoi_backend.labelstudio.responses import taught_scene
 from hoi_backend.ontologies import load_ontology
 from hoi_models.learning.lessons import trust_in
 from hoi_models.scene_file import read_scene

@@ -11,9 +11,9 @@ from editor_model import Editor
 from fake_backend import PROJECT, FakeStudio, task
 from hoi_backend.jobs import courier
 from hoi_backend.labelstudio.protocol import Labelling
+from hoi_backend.labelstudio.responses import taught_scene
 from hoi_backend.labelstudio.template import labelling_config
 from hoi_backend.learning import loop
-from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.files import Files
 from hoi_backend.store.queue import Priority
 from hoi_backend.store.trace import Trace

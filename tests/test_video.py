@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from clips import H264, ffmpeg, index_of, write_clip
-from hoi_backend.playable import is_playable, write_playable
+from hoi_backend.playable import is_playable, write_pictures
 from hoi_models.errors import VideoError
 from hoi_models.video import probe, read_pictures
 
@@ -77,7 +77,7 @@ def test_a_playable_copy_keeps_every_picture_and_its_time(awkward, tmp_path):
     source, copy = tmp_path / "phone.mov", tmp_path / "copy.mp4"
     ffmpeg("-i", awkward["variable"], "-c:v", "mpeg4", "-q:v", "2", "-fps_mode", "passthrough", source)
     assert not is_playable(source, probe(source))
-    write_playable(source, probe(source), copy)
+    write_pictures(read_pictures(source), probe(source).fps, copy)
     assert is_playable(copy, probe(copy))
     shown = [
         [(index_of(picture.rgb), round(picture.t, 3)) for picture in read_pictures(path)] for path in (source, copy)

@@ -11,12 +11,13 @@ from hoi_backend.settings import Settings
 from hoi_backend.store.cache import Cache
 from hoi_models.captions.model import CaptionModel
 from hoi_models.context import Context
-from hoi_models.errands import Clip
+from hoi_models.errands import Clip, Tell
 from hoi_models.evidence import Evidence
 from hoi_models.geometry import Array
 from hoi_models.lexicon import Lexicon, Prompts, embed_prompts, lexicon_prompts
 from hoi_models.ontology import Ontology
 from hoi_models.perception.probes import PROBE_PROMPTS, Probes
+from hoi_models.progress import OnProgress, unwatched
 from hoi_models.scene import Keyframe
 from hoi_models.video import content_hash, probe
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from hoi_models.perception.encoder import TextEncoder
     from hoi_models.perception.observer import Observer
 
-OnProgress = Callable[[float], None]
 PHRASES_AT_ONCE = 64
 DECODERS = ("google/flan-t5-small", "google/flan-t5-base")
 
@@ -49,7 +49,7 @@ class Analyst:
 
         return TextEncoder(self._settings.encoder, Runtime.choose(self._settings))
 
-    def analyse(self, path: Path, on_progress: OnProgress = lambda share: None) -> tuple[str, Evidence]:
+    def analyse(self, path: Path, on_progress: OnProgress = unwatched) -> tuple[str, Evidence]:
         """The video's content hash and its evidence."""
         video_hash = content_hash(path)
         if (evidence := self.cache.evidence(video_hash)) is None:
@@ -61,11 +61,11 @@ class Analyst:
             self.cache.put_evidence(video_hash, evidence)
         return video_hash, evidence
 
-    def lexicon(self, ontology: Ontology, on_progress: OnProgress = lambda share: None) -> Lexicon:
+    def lexicon(self, ontology: Ontology, on_progress: OnProgress = unwatched) -> Lexicon:
         return Lexicon(**self._words(lexicon_prompts(ontology), on_progress))
 
     def follow(
-        self, path: Path, evidence: Evidence, box: Keyframe, on_progress: OnProgress = lambda share: None
+        self, path: Path, evidence: Evidence, box: Keyframe, on_progress: OnProgress = unwatched
     ) -> tuple[Keyframe, ...]:
         from hoi_models.perception.follower import follow
 
@@ -75,10 +75,11 @@ class Analyst:
         assert context.caption_model  # drafting asks only when there is one
         return self.teller(context.caption_model)(context, clips) if clips else []
 
-    def teacher(self, ontology: Ontology) -> "Teacher":
+    def teacher(self, ontology: Ontology, pause: Callable[[], None] = lambda: None) -> "Teacher":
+        from hoi_models.learning.parts import Means
         from hoi_models.learning.teacher import Teacher
 
-        return Teacher(ontology, self._settings.encoders, partial(self.lexicon, ontology), self.hardware)
+        return Teacher(Means(ontology, partial(self.lexicon, ontology), self.hardware, pause), self._settings.encoders)
 
     def hardware(self) -> tuple[str, str]:
         """The pretrained caption decoder that suits the device, and the device."""
@@ -87,7 +88,7 @@ class Analyst:
         device = Runtime.choose(self._settings).device
         return self._settings.caption_decoder or DECODERS[device.type == "cuda"], str(device)
 
-    def _teller(self, model: CaptionModel) -> Callable[[Context, Sequence[Clip]], list[list[str]]]:
+    def _teller(self, model: CaptionModel) -> Tell:
         from hoi_models.captions.decoder import Captioner
 
         return Captioner(model, self.hardware()[1]).tell
@@ -100,7 +101,7 @@ class Analyst:
             on_progress(first / len(new))
         return np.array([self._phrases[phrase] for phrase in phrases])
 
-    def _words(self, prompts: Prompts, on_progress: OnProgress = lambda share: None) -> dict[str, Array]:
+    def _words(self, prompts: Prompts, on_progress: OnProgress = unwatched) -> dict[str, Array]:
         if (tables := self.cache.words(prompts)) is None:
             tables = embed_prompts(prompts, partial(self._embedded, on_progress))
             self.cache.put_words(prompts, tables)

@@ -5,8 +5,22 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from pydantic import BaseModel, Field
+
+from hoi_backend.formats.clock import MAX_FPS
 from hoi_models.scene import Span
 from hoi_models.video import TIME_SLACK, Picture, read_pictures
+
+
+class Original(BaseModel, allow_inf_nan=False):
+    """The recording that a part was cut from. `offset` is when it shows the part's first picture."""
+
+    name: str
+    sha256: str
+    offset: float = Field(ge=0)
+    duration: float = Field(gt=0)
+    fps: float = Field(gt=0, le=MAX_FPS)
+    covers: Span | None = None  # the stretch whose pictures the part has, so that adding again fills only the gaps
 
 
 def missing_parts(duration: float, longest: float | None, present: Iterable[Span]) -> list[Span]:

@@ -8,12 +8,11 @@ from pydantic import BaseModel, TypeAdapter
 from hoi_backend.labelstudio.meta import digest
 from hoi_backend.store.cache import Cache
 from hoi_models.context import Context
-from hoi_models.errands import Clip
+from hoi_models.errands import Clip, Tell
 from hoi_models.scene import Keyframe
 
 MAX_BOXES = 20  # followed for one request
 
-Tell = Callable[[Context, Sequence[Clip]], list[list[str]]]
 _PATH, _SENTENCES = TypeAdapter(tuple[Keyframe, ...]), TypeAdapter(dict[str, list[str]])
 
 

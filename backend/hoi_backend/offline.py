@@ -1,34 +1,21 @@
 """Prediction without a server."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hoi_backend.analyst import Analyst, OnProgress
+from hoi_backend.analyst import Analyst
 from hoi_models.captions.gallery import Gallery
 from hoi_models.complete import complete
 from hoi_models.context import Context
-from hoi_models.errands import Aids, Clip
+from hoi_models.errands import Aids, ErrandsAtHand
 from hoi_models.errors import SceneError
 from hoi_models.learning.model_file import TrainedModel
 from hoi_models.lexicon import Lexicon
 from hoi_models.ontology import Ontology
 from hoi_models.perception.from_tracks import evidence_from_tracks
-from hoi_models.scene import Keyframe, Scene
+from hoi_models.progress import OnProgress, unwatched
+from hoi_models.scene import Scene
 from hoi_models.tracks.following import followed
-
-
-@dataclass(frozen=True)
-class _ErrandsAtHand:
-    analyst: Analyst
-    context: Context
-    path: Path | None
-
-    def follow(self, box: Keyframe) -> tuple[Keyframe, ...] | None:
-        return self.analyst.follow(self.path, self.context.evidence, box) if self.path else None
-
-    def tell(self, clips: Sequence[Clip]) -> list[list[str]]:
-        return self.analyst.tell(self.context, clips)
 
 
 @dataclass(frozen=True)
@@ -40,7 +27,7 @@ class Predictor:
     gallery: Gallery = field(default_factory=Gallery)
 
     def context(
-        self, path: Path | None, ontology: Ontology, partial: Scene, on_progress: OnProgress = lambda share: None
+        self, path: Path | None, ontology: Ontology, partial: Scene, on_progress: OnProgress = unwatched
     ) -> Context:
         if path is None:
             context = Context(evidence_from_tracks(partial), ontology, Lexicon.blank(ontology))
@@ -52,7 +39,9 @@ class Predictor:
         return self.complete(self.context(path, ontology, partial), path, partial)
 
     def complete(self, context: Context, path: Path | None, partial: Scene) -> Scene:
-        video, errands = context.evidence.video, _ErrandsAtHand(self.analyst, context, path)
+        video = context.evidence.video
+        follower = (lambda box: self.analyst.follow(path, context.evidence, box)) if path else None
+        errands = ErrandsAtHand(context, self.analyst.tell, follower)
         if path and partial.tracks and partial.width and (partial.width, partial.height) != (video.width, video.height):
             raise SceneError(
                 f"the scene's boxes are for {partial.width}x{partial.height} pixels but {path.name} shows as "

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from hoi_models.video import Picture, VideoInfo, read_pictures
+from hoi_models.video import Picture, VideoInfo, picture_times
 
 BROWSER_CODECS = {".mp4": ("h264", "av1", "vp9"), ".webm": ("vp8", "vp9", "av1")}
 STRICTLY_DECODED = 30
 CLOCK = Fraction(1, 90_000)
+BT_601 = 6  # FFmpeg's number for the colours that we convert to; unless told, players assume others in large videos
 
 
 def is_playable(path: Path, video: VideoInfo) -> bool:
@@ -29,30 +31,26 @@ def is_playable(path: Path, video: VideoInfo) -> bool:
 
 def has_steady_rate(path: Path) -> bool:
     """Whether every picture is within half a frame of its place on a steady clock. For a file that was probed."""
-    with av.open(f"file:{path.resolve()}", metadata_errors="ignore") as container:
-        packets = container.demux(video=0)
-        stamps = np.sort([packet.pts for packet in packets if packet.pts is not None and not packet.is_discard])
+    stamps = picture_times(path)
     if len(stamps) < 3:
         return True
     steady, period = np.linspace(stamps[0], stamps[-1], len(stamps), retstep=True)
     return bool(np.abs(stamps - steady).max() <= period / 2)
 
 
-def write_playable(source: Path, video: VideoInfo, target: Path) -> None:
-    write_pictures(read_pictures(source), video, target)
-
-
-def write_pictures(pictures: Iterator[Picture], video: VideoInfo, target: Path) -> float:
-    """Upright H.264 without sound, with the same time between pictures. Returns the first picture's old time."""
-    first = next(pictures)
-    with av.open(str(target), "w", options={"movflags": "+faststart"}) as container:
-        stream = container.add_stream("libx264", rate=Fraction(video.fps).limit_denominator(1001))
-        stream.options = {"crf": "20", "preset": "veryfast"}
-        stream.width, stream.height = video.width + video.width % 2, video.height + video.height % 2
-        stream.codec_context.time_base = CLOCK
+def write_pictures(pictures: Iterator[Picture], fps: float, target: Path, loss: int = 20) -> float:
+    """H.264 without sound, with the same time between pictures. Returns the first picture's old time."""
+    first, tick = next(pictures), -1
+    with av.open(f"file:{target}", "w", "mp4", options={"movflags": "+faststart"}) as container:
+        options = {"crf": str(loss), "preset": "veryfast"}
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options, time_base=CLOCK)
+        stream.height, stream.width = (side + side % 2 for side in first.rgb.shape[:2])
+        stream.thread_type, stream.codec_context.colorspace = "AUTO", BT_601
+        converter = VideoReformatter()  # setting one up for each picture took a third of the time
         for picture in chain([first], pictures):
-            frame = av.VideoFrame.from_ndarray(picture.rgb, format="rgb24")
-            frame.pts, frame.time_base = round((picture.t - first.t) / CLOCK), CLOCK
+            rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture.rgb), format="rgb24")
+            frame = converter.reformat(rgb, stream.width, stream.height, "yuv420p")
+            frame.pts, frame.time_base = (tick := max(tick + 1, round((picture.t - first.t) / CLOCK))), CLOCK
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return first.t

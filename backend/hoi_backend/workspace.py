@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pydantic import TypeAdapter
 
-from hoi_backend.errands import StoredErrands, Tell
+from hoi_backend.errands import StoredErrands
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.editing import Prediction, TaskEditor
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate, task_value
@@ -26,7 +26,7 @@ from hoi_models.captions.gallery import MAX_NAME_LETTERS
 from hoi_models.captions.mviml import MAX_VIEWS
 from hoi_models.context import Context
 from hoi_models.control.policy import History, Policy
-from hoi_models.errands import Aids
+from hoi_models.errands import Aids, Tell
 from hoi_models.learning.model_file import TrainedModel
 from hoi_models.lexicon import Lexicon, lexicon_prompts
 from hoi_models.scene import Authority

@@ -1,6 +1,7 @@
 """The light, pure step: evidence and a scene with locks in, a full scene out."""
 
 from dataclasses import replace
+from enum import IntEnum
 
 from hoi_models.captions.draft import draft_captions
 from hoi_models.captions.identity import identify
@@ -16,12 +17,18 @@ from hoi_models.tracks.draft import draft_tracks
 from hoi_models.tracks.naming import name_from_events
 
 
+class Stage(IntEnum):
+    EVENTS = 1
+    RELATIONS = 2
+    CAPTIONS = 3
+
+
 def complete(
     context: Context,
     partial: Scene,
     policy: Policy = NO_HISTORY,
     keep_spans: bool = False,
-    up_to_events: bool = False,
+    up_to: Stage = Stage.CAPTIONS,
     aids: Aids = NO_AIDS,
 ) -> Scene:
     """Each stage reads what the earlier ones decided, so one correction reaches everything that depends on it."""
@@ -30,13 +37,12 @@ def complete(
     cast = draft_tracks(context, scene)
     events = draft_events(context, scene, cast, keep_spans)
     scene = replace(scene, events=events, tracks=identify(context, cast, name_from_events(cast.tracks, events), aids))
-    if not up_to_events:
+    if up_to >= Stage.RELATIONS:
         scene = draft_relations(context, scene, cast, policy)
     scene = grant_authority(scene, policy)
-    if not up_to_events:  # after the controller, since a caption must not say what the editor holds back
-        scene = grant_authority(
-            replace(scene, captions=draft_captions(context, scene, cast, aids.errands)), policy, only_new=True
-        )
+    if up_to >= Stage.CAPTIONS:  # after the controller, since a caption must not say what the editor holds back
+        scene = replace(scene, captions=draft_captions(context, scene, cast, aids.errands))
+        scene = grant_authority(scene, policy, only_new=True)
     check_locks(partial, scene)
     return scene
 

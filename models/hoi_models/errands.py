@@ -1,10 +1,11 @@
 """What drafting uses besides its context: things that change between requests, or need the worker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from hoi_models.captions.gallery import Gallery
+from hoi_models.context import Context
 from hoi_models.scene import Keyframe, Span
 
 
@@ -15,6 +16,9 @@ class Clip(NamedTuple):
     span: Span
 
 
+Tell = Callable[[Context, Sequence[Clip]], list[list[str]]]
+
+
 class Errands(Protocol):
     """None means that the answer is not there yet."""
 
@@ -23,6 +27,21 @@ class Errands(Protocol):
 
     def tell(self, clips: Sequence[Clip]) -> Sequence[Sequence[str] | None]:
         """For each clip, the trained decoder's sentences without identity, the best first."""
+
+
+@dataclass(frozen=True)
+class ErrandsAtHand:
+    """For a process that runs the models itself."""
+
+    context: Context
+    teller: Tell
+    follower: Callable[[Keyframe], tuple[Keyframe, ...]] | None = None
+
+    def follow(self, box: Keyframe) -> tuple[Keyframe, ...] | None:
+        return self.follower(box) if self.follower else None
+
+    def tell(self, clips: Sequence[Clip]) -> list[list[str]]:
+        return self.teller(self.context, clips)
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,14 @@ def probe(path: Path) -> VideoInfo:
     return VideoInfo(round(max(end - first, 1 / fps), 4), width, height, round(fps, 5), round(lead_in, 4), codec)
 
 
+def picture_times(path: Path) -> Array:
+    """Of every picture, counted from the first, without decoding any."""
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        ticks = [p.pts for p in container.demux(stream) if p.size and p.pts is not None and not p.is_discard]
+        return (np.sort(ticks) - min(ticks, default=0)) * float(stream.time_base or 0)
+
+
 def read_pictures(
     path: Path, rate: float | None = None, longest_side: int | None = None, also_at: float = 0.0
 ) -> Iterator[Picture]:

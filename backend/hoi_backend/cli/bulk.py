@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hoi_backend.cli.common import ApiKeyOption, ProjectOption, UrlOption, progress_bar, report_failure
+from hoi_backend.cli.common import ApiKeyOption, ProjectOption, UrlOption, report_failure
+from hoi_backend.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from hoi_backend.jobs.bulk import BulkRun

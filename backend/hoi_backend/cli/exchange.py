@@ -1,15 +1,16 @@
 """`hoi export`, `hoi import` and `hoi render`."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hoi_backend.cli.common import ApiKeyOption, UrlOption, progress_bar, report_failure
+from hoi_backend.cli.common import ApiKeyOption, UrlOption, report_failure
+from hoi_backend.cli.progress import progress_bar, shown_progress
 from hoi_backend.formats.choices import ExportFormat, FrameCounting
+from hoi_models.progress import OnProgress
 
 if TYPE_CHECKING:
     from hoi_backend.formats.label_files import LabelReader
@@ -170,13 +171,6 @@ def render(
     typer.echo(f"Written: {' and '.join(map(str, written))}")
 
 
-@contextmanager
-def shown_progress(description: str) -> Iterator[Callable[[float], None]]:
-    with progress_bar() as progress:
-        bar = progress.add_task(description, total=1)
-        yield lambda share: progress.update(bar, completed=share)
-
-
 def tell(remarks: "Remarks") -> None:
     for note, count in sorted(remarks.notes.items()):
         typer.echo(f"{note}: {count}", err=True)
@@ -218,7 +212,7 @@ def _config_in(path: Path | None) -> "EditorConfig":
     return parse_config(read_text(path, MAX_FILE_BYTES) if path else labelling_config(load_ontology("everyday")))
 
 
-def _file_works(reader: "LabelReader", paths: list[Path], on_progress: Callable[[float], None]) -> Iterator["Work"]:
+def _file_works(reader: "LabelReader", paths: list[Path], on_progress: OnProgress) -> Iterator["Work"]:
     from hoi_backend.formats.label_files import label_files
 
     return reader.distinct_works(label_files(paths), on_progress)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hoi_backend.cli.common import VIDEO_SUFFIXES, progress_bar, video_files
+from hoi_backend.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from hoi_backend.workspace import Workspace
@@ -26,6 +26,7 @@ def add(
     """Enrol the main person of each video or photo. If any has none, nothing is added."""
     from hoi_backend.analyst import Analyst
     from hoi_backend.labelstudio.meta import digest
+    from hoi_backend.video_files import VIDEO_SUFFIXES, video_files
     from hoi_models.captions.gallery import Enrolment, GalleryError, checked_name
     from hoi_models.video import content_hash
 

@@ -14,10 +14,10 @@ from hoi_backend.cli.common import (
     ProjectOption,
     UrlOption,
     model_path,
-    progress_bar,
     read_model,
     write_whole,
 )
+from hoi_backend.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from hoi_backend.analyst import Analyst

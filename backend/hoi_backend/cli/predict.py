@@ -9,14 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hoi_backend.cli.common import (
-    ModelOption,
-    progress_bar,
-    read_model,
-    report_failure,
-    video_files,
-    write_whole,
-)
+from hoi_backend.cli.common import ModelOption, read_model, report_failure, write_whole
+from hoi_backend.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from hoi_models.context import Context
@@ -55,6 +49,7 @@ def predict(
     from hoi_backend.ontologies import load_ontology
     from hoi_backend.settings import load_settings
     from hoi_backend.store.galleries import LOCAL, Galleries
+    from hoi_backend.video_files import video_files
     from hoi_models.errors import HoiError, ModelError
     from hoi_models.scene_file import scene_to_json
 
@@ -99,7 +94,7 @@ def predict(
 
 def _source(path: Path, scene_path: Path | None) -> tuple[Path | None, "Scene"]:
     """The video, or None for a scene that has tracks in its place; and what is known already."""
-    from hoi_backend.learning.scene_lessons import find_video, missing_video
+    from hoi_backend.video_files import find_video, missing_video
     from hoi_models.scene import Scene
     from hoi_models.scene_file import read_scene
 

@@ -7,15 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hoi_backend.cli.common import (
-    ApiKeyOption,
-    OntologyOption,
-    ProjectOption,
-    UrlOption,
-    progress_bar,
-    report_failure,
-    video_files,
-)
+from hoi_backend.cli.common import ApiKeyOption, OntologyOption, ProjectOption, UrlOption, report_failure
+from hoi_backend.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from hoi_backend.settings import Settings
@@ -129,6 +122,7 @@ def add(
     from hoi_backend.labelstudio.media import WEB_SCHEMES, file_name
     from hoi_backend.labelstudio.project_setup import VideoAdder
     from hoi_backend.settings import load_settings
+    from hoi_backend.video_files import video_files
     from hoi_models.errors import HoiError
 
     addresses = dict.fromkeys(video for video in videos if video.lower().startswith(WEB_SCHEMES))

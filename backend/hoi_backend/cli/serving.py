@@ -47,6 +47,15 @@ def worker(devices: Devices = None) -> None:
     supervisor.supervise(settings, devices or [settings.device])
 
 
+def download() -> None:
+    """Fetch the pretrained models now, in place of on first use, and check that they load."""
+    from hoi_backend.analyst import Analyst
+    from hoi_backend.settings import load_settings
+
+    _ = Analyst(load_settings()).observer
+    typer.echo("The models are ready.")
+
+
 def health(
     of_worker: Annotated[bool, typer.Option("--worker", help="Check this machine's workers instead.")] = False,
 ) -> None:
@@ -90,5 +99,5 @@ def trace(project: ProjectOption) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    for command in (serve, worker, bulk.preannotate, bulk.status, trace, health, copy_database):
+    for command in (serve, worker, download, bulk.preannotate, bulk.status, trace, health, copy_database):
         app.command()(command)

@@ -5,16 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hoi_backend.cli.common import (
-    ApiKeyOption,
-    ModelOption,
-    ProjectOption,
-    UrlOption,
-    model_path,
-    progress_bar,
-    read_model,
-)
-from hoi_backend.cli.exchange import FolderOutput, Videos, finish, shown_progress
+from hoi_backend.cli.common import ApiKeyOption, ModelOption, ProjectOption, UrlOption, model_path, read_model
+from hoi_backend.cli.exchange import FolderOutput, Videos, finish
+from hoi_backend.cli.progress import progress_bar, shown_progress
 from hoi_backend.formats.choices import TableFormat
 
 Study = Annotated[Path | None, typer.Option(help="The file from `hoi study assign`.", exists=True, dir_okay=False)]

@@ -9,36 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote
 
-import av
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from hoi_backend.cli.common import video_files
-from hoi_backend.formats.clock import MAX_FPS
+from hoi_backend.cutting import Original
 from hoi_backend.formats.work import FormatError, Remarks, name_key
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import SEEK_SLACK, editor_rate
 from hoi_backend.labelstudio.protocol import Task
 from hoi_backend.playable import is_playable
+from hoi_backend.video_files import video_files
 from hoi_backend.workspace import video_source
 from hoi_models.errors import HoiError, explain
 from hoi_models.geometry import Array
-from hoi_models.video import VideoInfo, content_hash, probe
+from hoi_models.video import VideoInfo, content_hash, picture_times, probe
 
 if TYPE_CHECKING:  # the SDK takes a second to load, and files do not need it
     from hoi_backend.labelstudio.media import MediaFetcher
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
-
-
-class Original(BaseModel, allow_inf_nan=False):
-    """The recording that a task's video is a part of."""
-
-    name: str
-    sha256: str
-    offset: float = Field(ge=0)
-    duration: float = Field(gt=0)
-    fps: float = Field(gt=0, le=MAX_FPS)
 
 
 class _Measures(BaseModel, allow_inf_nan=False):
@@ -94,11 +83,7 @@ class VideoFolder:
 
 def measure(path: Path) -> tuple[VideoInfo, Array | None]:
     """With the times of its pictures, if they are uneven."""
-    video = probe(path)
-    with av.open(f"file:{path.resolve()}", metadata_errors="ignore") as container:
-        stream = container.streams.video[0]
-        ticks = [p.pts for p in container.demux(stream) if p.size and p.pts is not None and not p.is_discard]
-        stamps = (np.sort(ticks) - min(ticks, default=0)) * float(stream.time_base or 0)
+    video, stamps = probe(path), picture_times(path)
     is_even = np.allclose(stamps, np.arange(len(stamps)) / video.fps, rtol=0, atol=SEEK_SLACK)
     return video, None if is_even else stamps
 

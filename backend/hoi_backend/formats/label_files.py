@@ -17,6 +17,7 @@ from hoi_backend.formats.span_table import TableOptions, read_span_table
 from hoi_backend.formats.vidvrd import read_vidvrd
 from hoi_backend.formats.work import MEASURE_ADVICE, FormatError, Names, Remarks, Work, video_stem
 from hoi_models.errors import HoiError, explain
+from hoi_models.progress import OnProgress
 from hoi_models.scene_file import MAX_FILE_BYTES, MAX_ITEMS, scene_from_json
 from hoi_models.table_files import read_text
 
@@ -46,7 +47,7 @@ class LabelReader:
     size: tuple[int, int] | None = None
     clock_in_project: Callable[[str], Clock | None] = lambda _: None
 
-    def distinct_works(self, files: list[Path], on_progress: Callable[[float], None]) -> Iterator[Work]:
+    def distinct_works(self, files: list[Path], on_progress: OnProgress) -> Iterator[Work]:
         """Each under a name that is safe for a file."""
         names, first_in = Names(), dict[str, Path]()
         for done, path in enumerate(files):

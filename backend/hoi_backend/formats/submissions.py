@@ -1,7 +1,7 @@
 """Annotated tasks, one at a time, from Label Studio or from its export file."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field, ValidationError
 from hoi_backend.formats.work import FormatError
 from hoi_backend.labelstudio.protocol import Labelling, Results, Task
 from hoi_models.errors import explain
+from hoi_models.progress import OnProgress, unwatched
 
 if TYPE_CHECKING:
     from hoi_backend.labelstudio.client import Client
 
-OnProgress = Callable[[float], None]
 PAGE_SIZE = 100
 FILE_ADVICE = "export the project as JSON, not as JSON-MIN"
 
@@ -42,7 +42,7 @@ class AnnotatedTask(Task):
         return cast(list[Submission], self.submitted)
 
 
-def project_tasks(client: "Client", project: int, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
+def project_tasks(client: "Client", project: int, on_progress: OnProgress = unwatched) -> Iterator[AnnotatedTask]:
     """Without their drafts and predictions, which would triple the download."""
     names = ["data", "annotations", *Submission.model_fields]  # `include` filters each annotation's keys too
     with client.named_failures():
@@ -54,7 +54,7 @@ def project_tasks(client: "Client", project: int, on_progress: OnProgress = lamb
             yield AnnotatedTask(id=task.id, data=task.data, annotations=task.annotations or [])
 
 
-def file_tasks(path: Path, on_progress: OnProgress = lambda _: None) -> Iterator[AnnotatedTask]:
+def file_tasks(path: Path, on_progress: OnProgress = unwatched) -> Iterator[AnnotatedTask]:
     size, number = path.stat().st_size, 0
     with path.open("rb") as file:
         file.seek(len(BOM_UTF8) * file.peek().startswith(BOM_UTF8))

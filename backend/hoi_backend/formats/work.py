@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from pathvalidate import sanitize_filename
 
-from hoi_backend.cli.common import VIDEO_SUFFIXES
 from hoi_backend.formats.clock import Clock
+from hoi_backend.video_files import VIDEO_SUFFIXES
 from hoi_models.errors import HoiError
 from hoi_models.geometry import Array
 from hoi_models.scene import Scene

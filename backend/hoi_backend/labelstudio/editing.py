@@ -1,7 +1,7 @@
 """A task's regions for the editor: a whole prediction, or the reply to a refresh."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from hoi_backend.errors import CommandError
@@ -11,12 +11,13 @@ from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid
 from hoi_backend.labelstudio.guard import check_reply
 from hoi_backend.labelstudio.hints import REFUSAL
-from hoi_backend.labelstudio.protocol import MODEL_VERSION, Labelling, Result, Task
+from hoi_backend.labelstudio.protocol import MODEL_VERSION, Result, Task
 from hoi_backend.labelstudio.reading import Reading, read_regions, ticked_slots
 from hoi_backend.labelstudio.regions import Region, split_regions
+from hoi_backend.labelstudio.saved_state import EditorState, SavedState
 from hoi_backend.labelstudio.slots import Slots
 from hoi_backend.labelstudio.writing import Writer
-from hoi_models.complete import complete
+from hoi_models.complete import Stage, complete
 from hoi_models.context import Context
 from hoi_models.control.authority import review_order, scene_score
 from hoi_models.control.policy import NO_HISTORY, Policy
@@ -26,7 +27,7 @@ from hoi_models.scene import Item, Scene, Standing, Track
 from hoi_models.tracks.following import followed
 
 Prediction = dict[str, Any]
-EARLY_KINDS = {"track", "event"}
+STAGES = {"track": Stage.EVENTS, "event": Stage.EVENTS, "relation": Stage.RELATIONS, "caption": Stage.CAPTIONS}
 
 
 def as_prediction(results: list[Result], score: float) -> Prediction:
@@ -58,9 +59,8 @@ class TaskEditor:
         regions, foreign = split_regions(self.config, next((a.result for a in self.task.submitted), []))
         readings = read_regions(self.config, self.grid, regions, submitted=regions)
         batches = batches_in(regions)
-        scene = complete(
-            self.context, _scene_of(readings, self._missing(batches, regions)), self.policy, aids=self.aids
-        )
+        partial = _scene_of(readings, self._saved.missing(batches, regions))
+        scene = complete(self.context, partial, self.policy, aids=self.aids)
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
@@ -71,42 +71,24 @@ class TaskEditor:
 
     def refresh(self, live: list[Region]) -> Prediction:
         """The regions that changed among those with the live ones' label: the only ones whose state we know."""
-        labels, live_ids = {region.label for region in live}, {region.id for region in live}
-        saved, submitted, is_theirs = self._saved_state(live)
-        others = [region for region in saved if region.label not in labels and region.id not in live_ids]
-        batches = batches_in(live) or (batches_in(saved) if is_theirs else [])
-        gone = [sent for sent in self._missing(batches, live + others) if sent.label in labels]
-        gone += [sent for sent in self._missing(batches_in(saved + live), live + others) if sent.label not in labels]
-        # A refresh leaves out what cannot change its kind. Only learned relations can change a track.
-        kinds = {region.kind for region in live} | {
-            k for k, label in self.config.span_labels.items() if label in labels
-        }
-        up_to_events = kinds <= ({"event"} if self.context.relation_model else EARLY_KINDS)
-        needed = [region for region in live + others if region.kind in EARLY_KINDS or not up_to_events]
-        drawn = live_ids - {region.id for region in submitted}
-        readings = [
-            self._followed(r) if r.item.id in drawn else r
-            for r in read_regions(self.config, self.grid, needed, submitted)
-        ]
-        known = live_ids | {region.id for region in others}
-        taken = known | {sent.id for sent in gone} | {track.id for track in self.context.evidence.tracks}
-        commands = Commands(self.config, self.grid, {r.item.id: r for r in readings}, live_ids, taken, [])
+        state, up_to = self._saved.around(live), self._last_stage(live)
+        commands = self._read_for_commands(state, up_to)
         notes = {region.id: _commanded(commands, region) for region in live if "ask" in region.values}
         readings = list(commands.readings.values())
-        metas = [region.meta for region in live + others if region.meta and region.meta.origin]
+        metas = [region.meta for region in live + state.others if region.meta and region.meta.origin]
         cut_by = next((meta.revision for meta in metas if meta.kind == "event"), self.revision)
-        aids = self.aids if "caption" in kinds else replace(self.aids, errands=None)
-        partial = _scene_of(readings, gone, commands.added)
-        scene = complete(self.context, partial, self.policy, cut_by != self.revision, up_to_events, aids)
+        partial = _scene_of(readings, state.gone, commands.added)
+        scene = complete(self.context, partial, self.policy, cut_by != self.revision, up_to, self.aids)
+
         before = {(reading.item.KIND, reading.item.id): reading for reading in readings}
+        labels, known = {region.label for region in live}, {region.id for region in live + state.others}
         items = [
             item
             for item in scene
-            if (item.id in live_ids and (item.KIND, item.id) in before)
+            if (item.id in commands.live and (item.KIND, item.id) in before)
             or (item.active and item.id not in known and self.config.label_for(item) in labels)
         ]
-        writer = self._writer(scene, self._recorded(batches, items, before), True, cut_by)
-        reply = []
+        writer, reply = self._writer(scene, self._recorded(state.batches, items, before), True, cut_by), []
         for item in items:
             reading = before.get((item.KIND, item.id))
             if reading is None or writer.differs(item, reading):
@@ -114,6 +96,30 @@ class TaskEditor:
                 reply += writer.results(item, reading, told)
         check_reply(self.config, readings, reply)
         return as_prediction(reply, scene_score(scene))
+
+    @property
+    def _saved(self) -> SavedState:
+        return SavedState(self.config, self.grid, self.task, self.log)
+
+    def _last_stage(self, live: list[Region]) -> Stage:
+        """A refresh leaves out what cannot change its kind. Only learned relations can change a track."""
+        labels = {region.label for region in live}
+        kinds = {region.kind for region in live} | {k for k, own in self.config.span_labels.items() if own in labels}
+        return max(
+            Stage.RELATIONS if kind == "track" and self.context.relation_model else STAGES[kind] for kind in kinds
+        )
+
+    def _read_for_commands(self, state: EditorState, up_to: Stage) -> Commands:
+        regions, live_ids = state.live + state.others, {region.id for region in state.live}
+        needed = [region for region in regions if STAGES[region.kind] <= up_to]
+        drawn = live_ids - {region.id for region in state.submitted}
+        readings = {
+            reading.item.id: self._followed(reading) if reading.item.id in drawn else reading
+            for reading in read_regions(self.config, self.grid, needed, state.submitted)
+        }
+        taken = {region.id for region in regions} | {sent.id for sent in state.gone}
+        taken |= {track.id for track in self.context.evidence.tracks}
+        return Commands(self.config, self.grid, readings, live_ids, taken, [])
 
     def _followed(self, reading: Reading) -> Reading:
         """A new track with one box asks to be followed, unless its lock is ticked."""
@@ -131,44 +137,6 @@ class TaskEditor:
     def _writer(self, scene: Scene, batches: list[str], is_refresh: bool, revision: int) -> Writer:
         return Writer(
             self.config, self.grid, Slots(self.config, self.grid, scene.tracks), batches, is_refresh, revision
-        )
-
-    def _saved_state(self, live: list[Region]) -> tuple[list[Region], list[Region], bool]:
-        """The saved regions that this editor began from, the annotation that it edits, and if it surely is its own.
-
-        Drafts are the caller's. Without one, the request does not say which annotation is open, so we take the
-        annotation or prediction that the live regions agree with most.
-        """
-        task = self.task
-        predictions = [
-            prediction for prediction in reversed(task.predictions) if prediction.model_version == MODEL_VERSION
-        ]
-        candidates = task.drafts or [*task.submitted, *predictions[:1]] or [Labelling()]
-        # With nothing to choose between, the saved copies of the live regions need not be read.
-        unread = {region.id for region in live} if len(candidates) == 1 and task.drafts else set()
-        parsed = [
-            (candidate, split_regions(self.config, [r for r in candidate.result if str(r.get("id")) not in unread])[0])
-            for candidate in candidates
-        ]
-        chosen, regions = min(parsed, key=lambda entry: _disagreement(live, entry[1]) if len(parsed) > 1 else 0)
-        if not task.drafts:
-            is_annotation = any(chosen is annotation for annotation in task.submitted)
-            return regions, regions if is_annotation else [], is_annotation
-        edited = next((a.result for a in task.submitted if chosen.annotation and a.id == chosen.annotation), [])
-        return regions, split_regions(self.config, edited)[0], True
-
-    def _missing(self, batches: list[str], present: list[Region]) -> list[Sent]:
-        logged = self.log.get(batches)
-        for prediction in self.task.predictions if len(logged) < len(batches) else ():
-            # An imported prediction was never logged here, but it is its own record.
-            regions = split_regions(self.config, prediction.result)[0]
-            sent = [
-                Sent.of(reading.item, reading.region.label) for reading in read_regions(self.config, self.grid, regions)
-            ]
-            logged |= {batch: sent for batch in batches_in(regions)[-1:] if batch in batches and batch not in logged}
-        here = {(region.kind, region.id) for region in present}
-        return list(
-            {(s.kind, s.id): s for sent in logged.values() for s in sent if (s.kind, s.id) not in here}.values()
         )
 
     def _recorded(self, batches: list[str], items: list[Item], before: dict[tuple[str, str], Reading]) -> list[str]:
@@ -198,17 +166,3 @@ def _introduced(config: EditorConfig, items: list[Item], before: dict[tuple[str,
         for item in items
         if (item.KIND, item.id) not in before and (label := config.label_for(item))
     ]
-
-
-def _disagreement(live: list[Region], saved: list[Region]) -> int:
-    def facts(regions: list[Region]) -> set[tuple[str, str, str]]:
-        found = {(region.id, "review", str(region.to_review)) for region in regions}
-        return found | {
-            (r.id, name, str(value))
-            for r in regions
-            for name, value in r.values.items()
-            if name not in ("ask", "summary")
-        }
-
-    labels = {region.label for region in live}
-    return len(facts(live) ^ facts([region for region in saved if region.label in labels]))

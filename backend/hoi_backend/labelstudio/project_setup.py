@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from hoi_backend.cutting import missing_parts, pictures_by_part
+from hoi_backend.cutting import Original, missing_parts, pictures_by_part
 from hoi_backend.errors import ConfigError, LabelStudioError
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import parse_config
@@ -18,11 +18,11 @@ from hoi_backend.labelstudio.connecting import connect_backend
 from hoi_backend.labelstudio.frame_advice import frame_advice
 from hoi_backend.labelstudio.media import MediaFetcher, file_name
 from hoi_backend.labelstudio.template import instructions, labelling_config
-from hoi_backend.playable import has_steady_rate, is_playable, write_pictures, write_playable
+from hoi_backend.playable import has_steady_rate, is_playable, write_pictures
 from hoi_backend.settings import Settings
 from hoi_models.ontology import Ontology
 from hoi_models.scene import Span
-from hoi_models.video import VideoInfo, content_hash, probe
+from hoi_models.video import VideoInfo, content_hash, probe, read_pictures
 
 HASH_KEY = "sha256"
 UPLOAD_ADVICE = "use --split, or raise Label Studio's DATA_UPLOAD_MAX_MEMORY_SIZE"
@@ -39,17 +39,6 @@ def create_project(client: Client, title: str, words: Ontology | str, backend_ur
             client.api.projects.delete(project.id)
             raise
     return int(project.id)
-
-
-class Original(BaseModel):
-    """The recording that a part was cut from. `offset` is when it shows the part's first picture."""
-
-    name: str
-    sha256: str
-    offset: float
-    duration: float
-    fps: float
-    covers: Span  # the stretch whose pictures the part has, so that adding again fills only the gaps
 
 
 class VideoAdder:
@@ -84,7 +73,7 @@ class VideoAdder:
             elif is_playable(path, video):
                 self._create(link or self._upload(path, path.stem), path.name, video_hash, video, video.fps, **pace)
             else:
-                write_playable(path, video, copy)
+                write_pictures(read_pictures(path), video.fps, copy)
                 self._create(self._upload(copy, path.stem), path.name, video_hash, probe(copy), video.fps, **pace)
         for advice in frame_advice(self._config, {self._rate_key: video.fps}, path, video):
             self._warn(f"{path.name}: {advice}")
@@ -101,7 +90,7 @@ class VideoAdder:
     def _add_parts(self, path: Path, video_hash: str, video: VideoInfo, copy: Path, pace: dict[str, bool]) -> bool:
         parts, added = missing_parts(video.duration, self._split, self._parts[video_hash]), False
         for part, pictures in pictures_by_part(path, parts, video.duration):
-            offset = round(write_pictures(pictures, video, copy), 6)
+            offset = round(write_pictures(pictures, video.fps, copy), 6)
             original = Original(
                 name=path.name, sha256=video_hash, offset=offset, duration=video.duration, fps=video.fps, covers=part
             )
@@ -129,4 +118,4 @@ class VideoAdder:
         self._known |= {str(data.get(HASH_KEY)), str(data.get(self._video_key))}
         with suppress(ValidationError):  # not a part
             original = Original.model_validate(data.get("original"))
-            self._parts[original.sha256].append(original.covers)
+            self._parts[original.sha256] += filter(None, [original.covers])

@@ -14,7 +14,7 @@ from hoi_backend.labelstudio.protocol import Labelling, Result
 from hoi_backend.labelstudio.reading import Reading, read_regions
 from hoi_backend.labelstudio.regions import SLOTS, split_regions
 from hoi_models.events.onset import TOLERANCE_SECONDS
-from hoi_models.scene import Authority, Field, Item, Review, Source, Status
+from hoi_models.scene import Authority, Field, Item, Review, Scene, Source, Status
 
 SECONDS_TO_LOOK = 1.0  # at one region, at the very least
 
@@ -101,3 +101,8 @@ def _answer(proposal: Field[Any], final: Field[Any], was_overruled: bool) -> tup
         right = abs(proposal.value - final.value) <= TOLERANCE_SECONDS
     was_settled = proposal.status is Status.CONFIRMED or proposal.authority is Authority.SAFE_LOCAL
     return Answer.LATER_CORRECTED if was_settled and not right else Answer.EDITED, right
+
+
+def taught_scene(config: EditorConfig, grid: FrameGrid, annotation: Labelling) -> Scene:
+    items = [reading.item for reading in reviewed_readings(config, grid, annotation)]
+    return Scene(labelled=((0.0, grid.video.duration),)).with_items(items)

@@ -18,16 +18,15 @@ from hoi_backend.logs import log_failure
 from hoi_backend.store.revisions import UNTRAINED
 from hoi_backend.workspace import Workspace
 from hoi_models.captions.gallery import Enrolment, GalleryError, is_name
-from hoi_models.learning.caption_lessons import CaptionLesson
 from hoi_models.learning.labels import Renames, chained, renames_between
 from hoi_models.learning.lessons import Lesson
-from hoi_models.learning.teacher import PARTS, Digests
+from hoi_models.learning.parts import PARTS, Identity
+from hoi_models.learning.teacher import Digests
 from hoi_models.ontology import Ontology
 from hoi_models.wording import name_key
 
 log = logging.getLogger(__name__)
 BUSY_SECONDS = 10.0
-FIELD_PREFIXES = dict(zip(PARTS, ("event", "relation", "caption", "track"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Learner:
 
     def _enrol(self, key: str, lessons: list[Lesson], is_whole: bool) -> str:
         """Each reviewed name is a sighting. Those of videos not among the lessons stay. Returns any trouble."""
-        named = [(lesson.name, one) for lesson in lessons for one in CaptionLesson(lesson).named]
+        named = [(lesson.name, one) for lesson in lessons for one in Identity.examples(lesson)]
         enrolments = [
             Enrolment.of(one.name, video + digest([at, name_key(one.name), one.views[0].track]), view.portraits, True)
             for video, one in named
@@ -120,7 +119,7 @@ class Learner:
         self, key: str, ontology: Ontology, lessons: list[Lesson], renames: Renames, is_whole: bool, eager: bool
     ) -> str:
         revisions, current = self.workspace.revisions, self.workspace.revisions.current(key)
-        teacher = replace(self.analyst.teacher(ontology), pause=self.pause, tried=self._tried.setdefault(key, {}))
+        teacher = replace(self.analyst.teacher(ontology, self.pause), tried=self._tried.setdefault(key, {}))
         model, results = teacher.revised(current, lessons, renames, is_whole, eager)
         summary = ". ".join(result.note for result in results.values())
         if model is None:
@@ -129,11 +128,8 @@ class Learner:
             revisions.switch(key, UNTRAINED)
             return f"Untrained again: {summary}."
         # How a part did on held-out videos holds for as long as that part stays.
-        stays = {FIELD_PREFIXES[part] for part in PARTS if not (part in results and results[part].replaces)}
-        held_out = (
-            {name: own for name, own in revisions.held_out(key).items() if name.partition(".")[0] in stays}
-            if current
-            else {}
-        )
+        stays = {part.KIND for part in PARTS if not (part.NAME in results and results[part.NAME].replaces)}
+        earlier = revisions.held_out(key) if current else {}
+        held_out = {name: own for name, own in earlier.items() if name.partition(".")[0] in stays}
         held_out |= {name: own for result in results.values() for name, own in result.outcomes.items()}
         return f"Published revision {revisions.publish(key, model, summary, held_out)}: {summary}."

@@ -9,8 +9,8 @@ from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.config import EditorConfig
 from hoi_backend.labelstudio.grid import FrameGrid, editor_rate
 from hoi_backend.labelstudio.protocol import Task, project_id
+from hoi_backend.labelstudio.responses import taught_scene
 from hoi_backend.learning.supervision import Supervision
-from hoi_backend.learning.truth import taught_scene
 from hoi_backend.store.queue import Priority
 from hoi_backend.store.reviews import Reviews
 from hoi_backend.store.tables import JobState
@@ -18,7 +18,7 @@ from hoi_backend.workspace import Workspace, other_views, video_source
 from hoi_models.context import Context
 from hoi_models.learning.labels import Renames, respelled
 from hoi_models.learning.lessons import Lesson
-from hoi_models.learning.teacher import taught_digests
+from hoi_models.learning.parts import PARTS
 from hoi_models.lexicon import Lexicon, lexicon_prompts
 
 # The newest annotations up to these limits are learned from, which bounds memory and time.
@@ -78,19 +78,15 @@ class ProjectLessons:
                 lesson, views=tuple(replace(lesson.context, evidence=v, memory={}) for v in views.values() if v)
             )
             kept |= views.keys()
-            if any(taught_digests([lesson]).values()):
+            if any(part.digest(lesson) for part in PARTS):
                 lessons[name], events, seconds = lesson, events + len(lesson.events), seconds + evidence.video.duration
         self.workspace.cache.keep_only(self.key, kept)
         return [lessons[name] for name in sorted(lessons)], failed
 
     def is_at_limit(self, lessons: list[Lesson]) -> bool:
         """Whether older annotations may have been left out."""
-        events, seconds = (
-            sum(own)
-            for own in zip(
-                (0, 0), *((len(each.events), each.context.evidence.video.duration) for each in lessons), strict=True
-            )
-        )
+        events = sum(len(lesson.events) for lesson in lessons)
+        seconds = sum(lesson.context.evidence.video.duration for lesson in lessons)
         return len(self._reviews.stamps()) >= MAX_TASKS or events > MAX_EVENTS or seconds > MAX_SECONDS
 
     def _views(self, task: Task) -> list[str | None]:

@@ -1,11 +1,12 @@
 """Scene files as lessons."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from hoi_backend.offline import Predictor
+from hoi_backend.video_files import find_video, missing_video
 from hoi_models.captions.mviml import MAX_VIEWS
 from hoi_models.context import Context
 from hoi_models.errors import OntologyError, SceneError
@@ -13,6 +14,7 @@ from hoi_models.learning.labels import Renames, respelled
 from hoi_models.learning.lessons import Lesson
 from hoi_models.ontology import MAX_LABELS, Ontology, Predicate, Verb
 from hoi_models.ontology_files import DEFAULT_PREDICATES, first_spellings
+from hoi_models.progress import OnProgress
 from hoi_models.scene import HAND, OBJECT, Field, Scene, Track
 from hoi_models.scene_file import read_scene
 from hoi_models.wording import key
@@ -57,23 +59,13 @@ def vocabulary_of(scenes: list[Scene]) -> Ontology:
     )
 
 
-def find_video(path: Path, name: str) -> Path | None:
-    """For the scene file at `path`."""
-    places = [path.parent / name, Path(name), path.parent / Path(name).name] if name else []
-    return next((place for place in places if place.is_file()), None)
-
-
-def missing_video(path: Path, name: str) -> SceneError:
-    return SceneError(f"{path.name}: the video {name!r} is neither beside it nor under the working folder")
-
-
 def scene_lesson(
     predictor: Predictor,
     path: Path,
     scene: Scene,
     ontology: Ontology,
     renames: Renames,
-    on_progress: Callable[[float], None],
+    on_progress: OnProgress,
 ) -> Lesson:
     """Relations can do without the video. Events can only when the scene names none, since pixels teach them most."""
     scene, video = respelled(scene, ontology, renames), find_video(path, scene.video)

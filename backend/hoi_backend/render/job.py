@@ -1,7 +1,7 @@
 """What to render, from a scene file or from a task."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +18,10 @@ from hoi_backend.labelstudio.responses import reviewed_readings
 from hoi_backend.render.canvas import Pen
 from hoi_backend.render.movie import scene_lanes, write_movie
 from hoi_backend.render.timeline import timeline_picture
+from hoi_backend.video_files import find_video
 from hoi_backend.workspace import video_source
 from hoi_models.errors import HoiError, SceneError
+from hoi_models.progress import OnProgress
 from hoi_models.scene import Scene
 from hoi_models.scene_file import read_scene
 from hoi_models.video import probe
@@ -35,7 +37,7 @@ class Job:
     scene: Scene
     source: Path | None
 
-    def write(self, output: Path, font: Path | None, on_progress: Callable[[float], None]) -> list[Path]:
+    def write(self, output: Path, font: Path | None, on_progress: OnProgress) -> list[Path]:
         """A picture alone needs no video."""
         picture, video = output.with_suffix(".png"), probe(self.source) if self.source else None
         duration = video.duration if video else max(self.scene.duration, last_moment(self.scene)) or 1.0
@@ -55,8 +57,7 @@ class Job:
 @contextmanager
 def file_job(path: Path, video: Path | None) -> Iterator[Job]:
     scene = read_scene(path)
-    places = (folder / scene.video for folder in (path.parent, Path()))
-    yield Job(scene, video or next(filter(Path.is_file, places), None))
+    yield Job(scene, video or find_video(path, scene.video))
 
 
 @contextmanager

@@ -1,26 +1,25 @@
 """The annotated video: each picture with its overlay, above the lanes around that moment."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
-import av
+import numpy as np
 from PIL import Image
 
 from hoi_backend.formats.lanes import Lane, lanes_of
+from hoi_backend.playable import write_pictures
 from hoi_backend.render.canvas import PAPER, Pen
 from hoi_backend.render.overlay import Overlay
 from hoi_backend.render.timeline import Timeline
+from hoi_models.progress import OnProgress
 from hoi_models.scene import Scene
-from hoi_models.video import VideoInfo, read_pictures
+from hoi_models.video import Picture, VideoInfo, read_pictures
 
 LONGEST_SIDE = 1280
 LEAST_WIDTH = 640  # below it, the lanes have no room for words
 WINDOW_SECONDS = 10.0
 MAX_LANES = 10
 MAX_RELATION_LANES = 3
-TICK = Fraction(1, 90_000)
 
 
 def scene_lanes(scene: Scene) -> list[Lane]:
@@ -29,7 +28,7 @@ def scene_lanes(scene: Scene) -> list[Lane]:
 
 
 def write_movie(
-    source: Path, video: VideoInfo, scene: Scene, target: Path, font: Path | None, on_progress: Callable[[float], None]
+    source: Path, video: VideoInfo, scene: Scene, target: Path, font: Path | None, on_progress: OnProgress
 ) -> None:
     """H.264 with the source's timestamps, without sound."""
     scene = replace(scene, width=scene.width or video.width, height=scene.height or video.height)
@@ -43,19 +42,14 @@ def write_movie(
     overlay, timeline = Overlay(scene, lanes, pen), Timeline(shown, pen, width)
     canvas = Image.new("RGB", (width, size[1] + timeline.height + timeline.height % 2), PAPER)
     window = min(WINDOW_SECONDS, video.duration)
-    with av.open(f"file:{target}", "w", "mp4", options={"movflags": "+faststart"}) as container:
-        rate = Fraction(video.fps).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate, {"crf": "21", "preset": "veryfast"}, time_base=TICK)
-        stream.width, stream.height = canvas.size
-        tick = -1
-        for picture in read_pictures(source, longest_side=LONGEST_SIDE):
-            image = Image.fromarray(picture.rgb).resize(size, Image.Resampling.BILINEAR)
-            overlay.draw(image, picture.t)
-            start = min(max(0.0, picture.t - window / 2), video.duration - window)
-            canvas.paste(image, ((width - size[0]) // 2, 0))
-            canvas.paste(timeline.strip((start, start + window), picture.t), (0, size[1]))
-            frame = av.VideoFrame.from_image(canvas)
-            frame.pts, frame.time_base = (tick := max(tick + 1, round(picture.t / TICK))), TICK
-            container.mux(stream.encode(frame))
-            on_progress(picture.t / video.duration)
-        container.mux(stream.encode())
+
+    def drawn(picture: Picture) -> Picture:
+        image = Image.fromarray(picture.rgb).resize(size, Image.Resampling.BILINEAR)
+        overlay.draw(image, picture.t)
+        start = min(max(0.0, picture.t - window / 2), video.duration - window)
+        canvas.paste(image, ((width - size[0]) // 2, 0))
+        canvas.paste(timeline.strip((start, start + window), picture.t), (0, size[1]))
+        on_progress(picture.t / video.duration)
+        return Picture(picture.t, np.array(canvas))
+
+    write_pictures(map(drawn, read_pictures(source, longest_side=LONGEST_SIDE)), video.fps, target)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hoi_backend.formats.footage import Footage, Measurer
 from hoi_backend.formats.provenance import provenance_of
-from hoi_backend.formats.submissions import AnnotatedTask, OnProgress, Submission, project_tasks
+from hoi_backend.formats.submissions import AnnotatedTask, Submission, project_tasks
 from hoi_backend.formats.submitted_scene import grid_for, submitted_scene
 from hoi_backend.formats.work import Remarks, Work
 from hoi_backend.labelstudio.client import Client
@@ -24,6 +24,7 @@ from hoi_backend.study.trace_digest import TraceDigest
 from hoi_backend.workspace import Workspace
 from hoi_models.errors import HoiError
 from hoi_models.ontology import NO_OBJECT
+from hoi_models.progress import OnProgress
 from hoi_models.scene import Event, Scene
 
 TRACED = ("start", "hand", "onset", "verb", "noun")

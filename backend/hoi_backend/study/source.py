@@ -8,7 +8,6 @@ from warnings import warn
 
 from hoi_backend.formats.footage import Measurer, VideoFolder
 from hoi_backend.formats.label_files import LabelReader, label_files
-from hoi_backend.formats.submissions import OnProgress
 from hoi_backend.formats.work import Remarks
 from hoi_backend.labelstudio.client import Client
 from hoi_backend.labelstudio.media import MediaFetcher
@@ -20,6 +19,7 @@ from hoi_backend.study.references import References
 from hoi_backend.study.rows import Row
 from hoi_backend.study.tables import Tables, as_tables
 from hoi_backend.workspace import Workspace
+from hoi_models.progress import OnProgress, unwatched
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class StudySource:
     api_key: str | None = field(default=None, repr=False)
     pseudonymise: bool = False
 
-    def rows(self, remarks: Remarks, on_progress: OnProgress = lambda _: None) -> Iterator[Row]:
+    def rows(self, remarks: Remarks, on_progress: OnProgress = unwatched) -> Iterator[Row]:
         if bool(self.study) == bool(self.projects):
             raise StudyError("give either a study's file or projects")
         settings = load_settings(label_studio_url=self.url, label_studio_api_key=self.api_key)
         client, videos = Client.configured(settings), VideoFolder(Path(self.videos) if self.videos else None)
         files = label_files([Path(self.reference)]) if self.reference else []
-        references = References(LabelReader(remarks, videos=videos).distinct_works(files, lambda _: None))
+        references = References(LabelReader(remarks, videos=videos).distinct_works(files, unwatched))
         logs = Logs(client, Workspace(settings), Measurer(videos, MediaFetcher(settings, client)), references, remarks)
         projects: dict[int, Session | None] = dict.fromkeys(self.projects)
         reference_project = self.reference_project

@@ -1,7 +1,7 @@
 """Scoring captions and names against the reviewed ones."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from hoi_models.captions.gallery import Enrolment, Gallery
 from hoi_models.captions.identity import similarities
@@ -9,23 +9,9 @@ from hoi_models.captions.model import IdentityModel
 from hoi_models.captions.rewriting import without_identity
 from hoi_models.complete import complete
 from hoi_models.context import Context
-from hoi_models.errands import Aids, Clip
+from hoi_models.errands import Aids, ErrandsAtHand, Tell
 from hoi_models.learning.caption_lessons import CaptionLesson, Named
-from hoi_models.scene import EMPTY, Keyframe
-
-Tell = Callable[[Context, Sequence[Clip]], list[list[str]]]
-
-
-@dataclass(frozen=True)
-class _Telling:
-    context: Context
-    teller: Tell
-
-    def follow(self, box: Keyframe) -> None:
-        """The lesson's tracks are given as they are."""
-
-    def tell(self, clips: Sequence[Clip]) -> list[list[str]]:
-        return self.teller(self.context, clips)
+from hoi_models.scene import EMPTY
 
 
 def sentence_pairs(taught: CaptionLesson, context: Context, tell: Tell | None) -> list[tuple[str, str]]:
@@ -33,7 +19,7 @@ def sentence_pairs(taught: CaptionLesson, context: Context, tell: Tell | None) -
     scene = taught.lesson.scene
     blank = replace(scene, captions=tuple(replace(one.caption, text=EMPTY) for one in taught.told))
     blank = replace(blank, tracks=tuple(replace(track, identity=EMPTY) for track in scene.tracks))
-    drafted = complete(context, blank, aids=Aids(errands=tell and _Telling(context, tell))).captions
+    drafted = complete(context, blank, aids=Aids(errands=tell and ErrandsAtHand(context, tell))).captions
     return [
         (without_identity(mine.text.value or "", None, (), context.ontology), one.sentence)
         for mine, one in zip(drafted, taught.told, strict=False)

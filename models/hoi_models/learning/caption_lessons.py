@@ -11,14 +11,14 @@ from hoi_models.captions.model import Grain
 from hoi_models.captions.mviml import MAX_VIEWS
 from hoi_models.captions.rewriting import without_identity
 from hoi_models.captions.stretches import proposed_captions, span_of
-from hoi_models.complete import complete
+from hoi_models.complete import Stage, complete
 from hoi_models.context import Context
 from hoi_models.errands import Clip
 from hoi_models.evidence import PersonSignal
 from hoi_models.learning.lessons import Lesson, is_reviewed
 from hoi_models.metrics.events import Tally, tally_spans
 from hoi_models.scene import PERSON, Caption, Scene, Track
-from hoi_models.tracks.draft import Cast, draft_tracks
+from hoi_models.tracks.draft import draft_tracks
 
 GRAIN_VIDEOS = 30
 
@@ -43,10 +43,6 @@ class CaptionLesson:
     lesson: Lesson
 
     @cached_property
-    def cast(self) -> Cast:
-        return draft_tracks(self.lesson.context, self.lesson.scene)
-
-    @cached_property
     def told(self) -> list[Told]:
         context, scene, told = self.lesson.context, self.lesson.scene, []
         names = {track.id: track.identity.value for track in scene.tracks if track.identity.value}
@@ -66,7 +62,7 @@ class CaptionLesson:
         for track in self.lesson.scene.tracks:
             if not (track.active and track.role == PERSON and track.identity.value and is_reviewed(track.identity)):
                 continue
-            if own := self.cast.sighting(self.lesson.context.evidence, track) or self._only_person(track):
+            if own := self.lesson.own_cast.sighting(self.lesson.context.evidence, track) or self._only_person(track):
                 views = self._in_each_view(own.track)[1:]
                 others = [person for view, who in views for person in view.evidence.people if person.track == who]
                 named.append(Named(track.identity.value, [own, *others]))
@@ -78,7 +74,7 @@ class CaptionLesson:
         return self.lesson.context.evidence.main_person if people == [track] and not track.boxes.value else None
 
     def _observed(self, subject: str) -> str | None:
-        known = next((name for name, track in self.cast.by_observed_id.items() if track.id == subject), None)
+        known = next((name for name, track in self.lesson.own_cast.by_observed_id.items() if track.id == subject), None)
         return known or self.lesson.context.evidence.main_actor
 
     def _in_each_view(self, person: str | None) -> list[tuple[Context, str | None]]:
@@ -96,16 +92,10 @@ def likeliest_grain(lessons: list[Lesson]) -> Grain:
     """The way of cutting time into captions that agrees best with the team's."""
     tallies = dict.fromkeys(Grain, Tally())
     for lesson in lessons[-GRAIN_VIDEOS:]:
-        context, wanted = lesson.context, [span_of(one.caption) for one in CaptionLesson(lesson).told]
-        scene = complete(
-            context,
-            Scene(
-                tracks=lesson.scene.tracks,
-                events=tuple(lesson.events),
-                labelled=lesson.scene.labelled * bool(lesson.events),
-            ),
-            up_to_events=True,
-        )
+        context, wanted = lesson.context, [span_of(one.caption) for one in lesson.about(CaptionLesson).told]
+        labelled = lesson.scene.labelled if lesson.events else ()
+        given = Scene(tracks=lesson.scene.tracks, events=tuple(lesson.events), labelled=labelled)
+        scene = complete(context, given, up_to=Stage.EVENTS)
         scene = replace(scene, events=tuple(sorted(scene.events, key=span_of)))
         for grain in Grain:
             captions = proposed_captions(context, scene, draft_tracks(context, scene), grain)[0]

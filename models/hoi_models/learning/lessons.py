@@ -1,9 +1,10 @@
 """A reviewed scene beside its evidence, and how far each of its values is trusted."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ MAX_UNREVIEWED_SHARE = 0.5  # of the reviewed values' total trust
 TAUGHT_FIELDS = ("onset", "verb", "noun", "start")
 ONSET, VERB, NOUN, SPAN = range(4)
 LIKELY_PAUSE_SECONDS = 4.0
+T = TypeVar("T")
 
 
 def is_reviewed(field: Field[Any]) -> bool:
@@ -83,7 +85,16 @@ class Lesson:
             (event.span, event.hand.value, event.onset.value, event.verb.value, event.noun.value)
             for event in self.events
         ]
-        return hashlib.sha256(repr((taught, self.trust.tolist(), self.scene.labelled)).encode()).hexdigest()[:16]
+        return digest_of((taught, self.trust.tolist(), self.scene.labelled))
+
+    @cached_property
+    def own_cast(self) -> Cast:
+        """The scene's tracks, with whatever a person drew or corrected."""
+        return draft_tracks(self.context, self.scene)
+
+    def about(self, subject: Callable[["Lesson"], T]) -> T:
+        """What it teaches of relations or of captions, worked out once."""
+        return self.context.remembered((subject, self), lambda: subject(self))
 
     def is_labelled(self, times: Array) -> Array:
         starts, ends = np.array(self.labelled).reshape(-1, 2).T
@@ -94,6 +105,10 @@ class Lesson:
         starts = sorted({state.view.span[0] for state in self.states})
         cuts = [self.within[0], *sorted({starts[len(starts) * n // count] for n in range(1, count)} - {starts[0]})]
         return [replace(self, within=part) for part in zip(cuts, [*cuts[1:], self.within[1]], strict=True)]
+
+
+def digest_of(taught: object) -> str:
+    return hashlib.sha256(repr(taught).encode()).hexdigest()[:16]
 
 
 def capped(trust: Array) -> Array:

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from hoi_models.geometry import Array, joined_spans, singles
-from hoi_models.learning.lessons import Lesson, trust_in
+from hoi_models.learning.lessons import Lesson, digest_of, trust_in
 from hoi_models.relations.cues import Cues
 from hoi_models.relations.segments import Segments
 from hoi_models.scene import Relation, Span, Standing
-from hoi_models.tracks.draft import draft_tracks
 from hoi_models.wording import key
 
 
@@ -20,9 +19,7 @@ class RelationLesson:
 
     @cached_property
     def cues(self) -> Cues:
-        """The scene's own tracks, with whatever a person drew or corrected."""
-        cast = draft_tracks(self.lesson.context, self.lesson.scene)
-        return Cues(self.lesson.context, cast, cast.tracks)
+        return Cues(self.lesson.context, self.lesson.own_cast, self.lesson.own_cast.tracks)
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -49,12 +46,12 @@ class RelationLesson:
         """Where no relation means that there is none. Unless the scene says, that is only while some relation holds."""
         return joined_spans(self.lesson.scene.labelled or [item.span for item in self.trusted if item.span])
 
-    @property
-    def content(self) -> object:
+    @cached_property
+    def digest(self) -> str:
         """Changes when anything that would be learned changes."""
         relations = [(r.subject.value, r.predicate.value, r.object.value, r.span, t) for r, t in self.trusted.items()]
         tracks = [(track.id, track.category.value, track.boxes.value) for track in self.lesson.scene.tracks]
-        return relations, tracks, self.labelled
+        return digest_of((relations, tracks, self.labelled))
 
     def targets(self, segments: Segments) -> tuple[Array, Array]:
         """(rows, predicates): the share of a segment's labelled time in which it holds, and how far to trust that."""

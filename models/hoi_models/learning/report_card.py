@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hoi_models.captions.model import CaptionModel
-from hoi_models.learning.caption_evaluation import Tell, retrieved, sentence_pairs
+from hoi_models.errands import Tell
+from hoi_models.learning.caption_evaluation import retrieved, sentence_pairs
 from hoi_models.learning.caption_lessons import CaptionLesson, Named
 from hoi_models.learning.evaluation import Estimate, Rows, examine, report
 from hoi_models.learning.lessons import Lesson

@@ -1,6 +1,6 @@
 """Following one box forwards and backwards through a video, whatever is in it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -19,6 +19,7 @@ from hoi_models.geometry import (
     sizes,
     sparse_keyframes,
 )
+from hoi_models.progress import OnProgress
 from hoi_models.scene import Keyframe
 from hoi_models.video import read_pictures
 
@@ -34,9 +35,7 @@ MIN_SHARE_IN_VIEW = 0.3
 MAX_LOST_SECONDS = 1.0
 
 
-def follow(
-    path: Path, evidence: Evidence, drawn: Keyframe, on_progress: Callable[[float], None]
-) -> tuple[Keyframe, ...]:
+def follow(path: Path, evidence: Evidence, drawn: Keyframe, on_progress: OnProgress) -> tuple[Keyframe, ...]:
     """The drawn box is among the keyframes, unchanged."""
     times, packed = [], []
     for picture in read_pictures(path, RATE, SIDE, also_at=drawn.t):

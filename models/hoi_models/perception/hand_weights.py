@@ -36,6 +36,7 @@ def _checked(name: str, content: bytes, origin: Path) -> bytes:
 
 
 def _fetch(folder: Path) -> None:
+    print("Downloading the hand models", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         # pip knows the team's index, proxy and certificates. The models are the same for every platform.
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--dest", scratch]

@@ -4,8 +4,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import huggingface_hub
 import numpy as np
 import torch
 import transformers
@@ -79,9 +81,11 @@ class Runtime:
 
 def load_pretrained(loader: Any, name: str) -> Any:
     transformers.logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()
+    huggingface_hub.utils.enable_progress_bars()  # those of downloads, which show only in a terminal
     try:
+        if not Path(name).is_dir() and not huggingface_hub.try_to_load_from_cache(name, "config.json"):
+            print(f"Downloading {name}", file=sys.stderr)
         return loader.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise ModelError(f"cannot load the model {name!r}; give a hub name or a folder: {error}") from error
