@@ -27,7 +27,7 @@ from hoi_backend.workspace import Workspace
 from hoi_models.learning.lessons import Lesson
 from hoi_models.scene import Scene
 from hoi_models.video import probe
-from local_services import HOI, ROOT, backend, free_port
+from local_services import HOI, ROOT, backend, free_port, wait_until
 from sample_video import sample_video
 
 PEER = ROOT / ".venv-peer"
@@ -57,6 +57,7 @@ def serving(videos: dict[Path, float], predictor: Predictor, settings: Settings,
     started = time.perf_counter()
     with backend(folder, free_port()) as url, httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
         print(f"hoi serve, to healthy: {time.perf_counter() - started:.1f} s")
+        wait_until(lambda: "models are ready" in (folder / "backend.log").read_text(), "the worker")
         for number, video in enumerate(sorted(videos, key=lambda video: probe(video).duration), 1):
             (folder / f"media/{number}{video.suffix}").symlink_to(video.resolve())
             address = f"http://127.0.0.1:{files.server_port}/{number}{quote(video.suffix)}"

@@ -18,7 +18,7 @@ from hoi_models.learning.training import train
 from hoi_models.ontology import Ontology
 from hoi_models.scene import Review
 
-REFRESHES = 40
+REFRESHES = 60
 KEYFRAMES = 100
 
 

@@ -13,6 +13,7 @@ from fake_backend import PROJECT, FakeBackend, task
 from hoi_backend import logs, server, service, supervisor
 from hoi_backend.jobs.connection import client_for
 from hoi_backend.labelstudio.protocol import MAX_RESULTS
+from hoi_backend.labelstudio.request_json import RequestParser
 from hoi_backend.labelstudio.writing import Writer
 from hoi_backend.settings import Settings
 from hoi_models.errors import HoiError
@@ -184,3 +185,22 @@ def test_the_configured_address_wins_over_the_one_that_label_studio_gives(tmp_pa
         told = {"project": PROJECT, "schema": CONFIG, "hostname": "http://localhost:8080", "access_token": "legacy"}
         own.http.post("/setup", json=told)
         assert client_for(own.settings, own.workspace.projects.get(PROJECT)).url == expected
+
+
+def test_remembered_results_parse_as_plain_json_does_and_no_refresh_changes_them(backend, monkeypatch):
+    parsed, parse = [], RequestParser.__call__
+    monkeypatch.setattr(
+        RequestParser, "__call__", lambda self, body: parsed.append((body, parse(self, body))) or parsed[-1][1]
+    )
+    backend.predict(task(1))
+    backend.worker.work()
+    editor = Editor(backend.predict(task(1))[0]["result"])
+    editor.head("e1")["theirs"] = {"kept": [1.5, None]}
+    for command in ("accept", "unlock all", "hold", "accept all"):
+        editor.set("e1", "ask", command)
+        saved = task(1, drafts=[{"result": editor.save()}])
+        editor.apply(backend.predict(saved, context={"result": editor.save("Event")})[0]["result"])
+    assert (editor.get("e1", "verb"), editor.head("e1")["theirs"]) == ("hold", {"kept": [1.5, None]})
+    drafts = [[own["tasks"][0]["drafts"][0]["result"] for own in (json.loads(body), ours)] for body, ours in parsed[2:]]
+    assert [plain == ours for plain, ours in drafts] == [True] * 4
+    assert drafts[0][1][0] is drafts[1][1][0]

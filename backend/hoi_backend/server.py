@@ -4,6 +4,7 @@ import hmac
 import json
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from hoi_backend.errors import PASSING_CAUSES
 from hoi_backend.labelstudio.protocol import MODEL_VERSION, PredictRequest, SetupRequest, WebhookRequest
+from hoi_backend.labelstudio.request_json import RequestParser
 from hoi_backend.metrics import Metrics
 from hoi_backend.service import Service
 from hoi_backend.settings import Settings
@@ -29,7 +31,7 @@ MAX_WEBHOOK_BYTES = 16 * 2**20  # anyone may send one
 
 def create_app(settings: Settings) -> Flask:
     app, workspace = Flask(__name__, static_folder=None), Workspace(settings)
-    service, metrics = Service(workspace), Metrics(workspace)
+    service, metrics, parser = Service(workspace), Metrics(workspace), RequestParser()
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
 
     @app.before_request
@@ -66,7 +68,7 @@ def create_app(settings: Settings) -> Flask:
     def predict() -> Response:
         request.get_data()  # a slow sender does not hold a turn
         with service.refreshing:
-            asked = _body(PredictRequest)
+            asked = _body(PredictRequest, parser)
         if asked.live is not None:
             g.route = "refresh"
             return _json({"results": service.refresh(asked, g.arrived)})
@@ -96,13 +98,13 @@ def create_app(settings: Settings) -> Flask:
     return app
 
 
-def _body(model: type[Body]) -> Body:
+def _body(model: type[Body], parse: Callable[[bytes], Any] = from_json) -> Body:
     # A web page can post other types to loopback without asking the browser first.
     if not request.is_json:
         raise UnsupportedMediaType("send application/json")
     try:
-        return model.model_validate(from_json(request.get_data()))  # twice as fast as validating while parsing
-    except ValueError as error:
+        return model.model_validate(parse(request.get_data()))
+    except (ValueError, RecursionError) as error:
         raise BadRequest(explain(error) if isinstance(error, ValidationError) else f"bad JSON: {error}") from error
 
 

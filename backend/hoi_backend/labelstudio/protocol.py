@@ -3,14 +3,22 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf
 
 MODEL_VERSION = "hoi"
 MAX_RESULTS = 100_000
 MAX_TASKS = 200_000
 
 Result = dict[str, Any]
-Results = Annotated[list[Result], BeforeValidator(lambda results: results or []), Field(max_length=MAX_RESULTS)]
+Results = Annotated[
+    list[InstanceOf[Result]], BeforeValidator(lambda results: results or []), Field(max_length=MAX_RESULTS)
+]
+
+
+class SharedResult(Result):
+    """The one object for a result's text in many requests. Nobody may change it, so it can be a cache's key."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
 
 
 def _expanded(entries: Any) -> Any:

@@ -6,6 +6,7 @@ A slot is something that the annotator can set and lock: a control, a span's ext
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from typing_extensions import TypedDict
 from hoi_backend.labelstudio.config import PICKERS, Control, EditorConfig
 from hoi_backend.labelstudio.grid import EditorKeyframe
 from hoi_backend.labelstudio.meta import META_KEY, RegionMeta
-from hoi_backend.labelstudio.protocol import Result
+from hoi_backend.labelstudio.protocol import Result, SharedResult
 
 # For each kind: its slots, and the scene fields behind each.
 SLOTS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -69,7 +70,8 @@ def split_regions(config: EditorConfig, results: list[Result]) -> tuple[list[Reg
     regions = []
     for region_id, group in grouped.items():
         try:
-            region = _region(config, region_id, group)
+            is_shared = all(type(result) is SharedResult for result in group)
+            region = (_shared_region if is_shared else _region)(config, region_id, *group)
         except ValidationError:
             continue
         if region:
@@ -87,7 +89,8 @@ def sequence_digest(sequence: list[EditorKeyframe]) -> str:
     return hashlib.blake2s((np.array(rows, "<f8") + 0.0).tobytes(), digest_size=8).hexdigest()  # -0.0 becomes 0.0
 
 
-def _region(config: EditorConfig, region_id: str, results: list[Result]) -> Region | None:
+def _region(config: EditorConfig, region_id: str, *group: Result) -> Region | None:
+    results = list(group)
     by_control = {name: result for result in results if isinstance(name := result.get("from_name"), str)}
     head = config.box and by_control.get(config.box.name)
     if head:
@@ -116,9 +119,11 @@ def _region(config: EditorConfig, region_id: str, results: list[Result]) -> Regi
         return None
     review = config.review and by_control.get(config.review.name)
     to_review = bool(review and review["value"].get("timelinelabels")) and not is_track
-    return Region(
-        region_id, kind, label, head, results, meta if meta and meta.kind == kind else None, values, sequence, to_review
-    )
+    meta = meta if meta and meta.kind == kind else None
+    return Region(region_id, kind, label, head, results, meta, values, sequence, to_review)
+
+
+_shared_region = lru_cache(maxsize=4096)(_region)
 
 
 def _span_kind(config: EditorConfig, label: str, meta: RegionMeta | None, values: dict[str, Any]) -> str | None:

@@ -12,6 +12,7 @@ from hoi_models.events.hop import OnsetPrior
 from hoi_models.events.links import Link, find_links, propagate
 from hoi_models.events.model import EventModel
 from hoi_models.events.onset import onset_confidence
+from hoi_models.events.view import EventView
 from hoi_models.events.weights import JOINT_COLUMNS
 from hoi_models.geometry import Array, log_softmax, softmax
 
@@ -29,7 +30,7 @@ def complete_events(model: EventModel, states: Sequence[EventState], named: dict
     """None for an event that has nothing open, or whose locks leave nothing feasible."""
     if not states:
         return []
-    cues = adapter.global_cues(model, [state.view for state in states])
+    cues = _global_cues(model, [state.view for state in states])
     has_context = "context" not in model.without
     if has_context:
         adapter.put_confirmed_cues(model, cues, states, named, ~np.eye(len(states), dtype=bool))
@@ -48,6 +49,14 @@ def complete_events(model: EventModel, states: Sequence[EventState], named: dict
         else None
         for row, state in enumerate(states)
     ]
+
+
+def _global_cues(model: EventModel, views: list[EventView]) -> Cues:
+    """Correcting a word changes none of them, so the last refresh's are kept."""
+    memory = views[0].context.memory
+    if (last := memory.get("cues")) is None or last[0] != (model, views):
+        last = memory["cues"] = (model, views), adapter.global_cues(model, views)
+    return Cues(last[1].verbs.copy(), last[1].nouns.copy())
 
 
 def guide_onsets(model: EventModel, cues: Cues, states: Sequence[EventState]) -> list[tuple[OnsetPrior | None, int]]:

@@ -55,14 +55,14 @@ def reason(inference: Inference, least: float, most: int, questions: Sequence[Qu
 
 
 def _answer(inference: Inference, batch: Inferred, question: Question) -> dict[Pair, Array]:
-    segments, answer = batch.segments, {}
+    segments, (ours, its) = batch.segments, inference.columns
     rows = segments.rows_of(question.subject, question.thing)
-    shares = segments.covered(rows, question.span, inference.context.evidence.times)
-    rows, shares = rows[shares > 0], shares[shares > 0]
-    for chain in np.unique(segments.chains[rows]):
-        own = segments.chains[rows] == chain
-        answer[segments.pairs[chain]] = means = np.zeros(len(inference.context.ontology.predicates))
-        means[inference.columns[0]] = (shares[own] @ batch.predicates[rows[own]] / shares[own].sum())[
-            inference.columns[1]
-        ]
-    return answer
+    shares = segments.covered(rows, question.span, inference.context.evidence.times) if len(rows) else rows
+    if not len(rows := rows[shares > 0]):
+        return {}
+    (chains, starts), shares = np.unique(segments.chains[rows], return_index=True), shares[shares > 0, None]
+    means = np.zeros((len(chains), len(inference.context.ontology.predicates)))
+    means[:, ours] = (np.add.reduceat(shares * batch.predicates[rows], starts) / np.add.reduceat(shares, starts))[
+        :, its
+    ]
+    return {segments.pairs[chain]: own for chain, own in zip(chains.tolist(), means, strict=True)}
