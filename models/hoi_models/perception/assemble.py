@@ -17,7 +17,7 @@ from hoi_models.geometry import (
     smooth,
     sparse_keyframes,
 )
-from hoi_models.perception.entities import MAX_BRIDGE_SECONDS, Entity, Trail, distinct, stitched
+from hoi_models.perception.entities import MAX_BRIDGE_SECONDS, Entity, Overlaps, Trail, distinct, stitched
 from hoi_models.perception.hand_sides import Hand, sided_hands
 from hoi_models.perception.held import Hold, find_holds, held_entities
 from hoi_models.perception.observations import BoxTracklet, Observations
@@ -46,7 +46,8 @@ class Assembler:
         people = find_people(seen.things, probes, rate, windows)
         hands = sorted(sided_hands(seen, people, probes), key=lambda hand: min(hand.sightings))
         things = [tracklet for tracklet in seen.things if not tracklet.is_person]
-        holds = [find_holds(hand, things, probes, rate) for hand in hands]
+        overlaps = Overlaps(things)
+        holds = [find_holds(hand, overlaps.during(hand.trail), probes, rate) for hand in hands]
         sure = stitched(distinct([thing for thing in things if is_sure(thing, MIN_OBJECT_SCORE)]), probes, rate)
         objects = held_entities(holds, sure, probes, rate)
         handled = {member for entity in objects for member in entity.members}

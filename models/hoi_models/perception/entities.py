@@ -84,24 +84,32 @@ class Entity:
         return [embedding for member in self.members for embedding in member.embeddings.values()] + self.hand_crops
 
 
+class Overlaps:
+    """Which of a video's tracklets are there during a stretch. An hour has tens of thousands."""
+
+    def __init__(self, tracklets: list[BoxTracklet]) -> None:
+        self._tracklets = tracklets
+        self._firsts, self._stops = np.array([(one.first, one.stop) for one in tracklets]).reshape(-1, 2).T
+
+    def during(self, trail: Trail) -> list[BoxTracklet]:
+        return [self._tracklets[at] for at in np.flatnonzero((self._firsts < trail.stop) & (trail.first < self._stops))]
+
+
 def distinct(tracklets: list[BoxTracklet]) -> list[BoxTracklet]:
     """Drop each tracklet that mostly repeats a better-supported one."""
-    kept: list[tuple[BoxTracklet, Trail]] = []
+    kept, overlaps = dict[BoxTracklet, Trail](), Overlaps(tracklets)
     for tracklet in sorted(tracklets, key=lambda tracklet: -sum(tracklet.hits.values())):
         trail = Trail.of(tracklet)
         repeats = np.zeros(len(trail.boxes), bool)
-        for rival, rival_trail in kept:
-            if rival.first < trail.stop and trail.first < rival.stop:
-                other = rival_trail.over(trail.first, trail.stop)
-                same_class = rival.class_votes.argmax() == tracklet.class_votes.argmax()
-                overlap = iou(trail.boxes, other)
-                is_part = (share_inside(trail.boxes, other) > 0.88) | (share_inside(other, trail.boxes) > 0.88)
-                repeats |= (overlap > 0.65) | is_part & same_class & (
-                    (tracklet.score < rival.score - 0.08) | (overlap > 0.45)
-                )
+        for rival in filter(kept.__contains__, overlaps.during(trail)):
+            other = kept[rival].over(trail.first, trail.stop)
+            overlap = iou(trail.boxes, other)
+            is_part = (share_inside(trail.boxes, other) > 0.88) | (share_inside(other, trail.boxes) > 0.88)
+            is_part &= rival.class_votes.argmax() == tracklet.class_votes.argmax()
+            repeats |= (overlap > 0.65) | is_part & ((tracklet.score < rival.score - 0.08) | (overlap > 0.45))
         if repeats.mean() < 0.6:
-            kept.append((tracklet, trail))
-    return sorted((tracklet for tracklet, _ in kept), key=lambda tracklet: tracklet.first)
+            kept[tracklet] = trail
+    return sorted(kept, key=lambda tracklet: tracklet.first)
 
 
 def stitched(tracklets: list[BoxTracklet], probes: Probes, rate: float) -> list[Entity]:

@@ -85,7 +85,7 @@ def _quality(tracklet: HandTracklet, probes: Probes) -> float:
 def _owner(tracklet: HandTracklet, bodies: list[Entity]) -> Entity | None:
     boxes = np.array([pose.box for pose in tracklet.poses])
     fits = {}
-    for body in bodies:
+    for body in (body for body in bodies if body.trail.first < tracklet.stop and tracklet.first < body.trail.stop):
         around = body.trail.over(tracklet.first, tracklet.stop)
         reach = gap_between(boxes, around) / sizes(around).max(axis=1)
         fits[body] = np.nan_to_num(np.exp(-5 * reach) + share_inside(boxes, around)).mean()
