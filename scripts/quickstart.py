@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shlex
 import signal
 import subprocess
 import sys
@@ -70,6 +71,10 @@ def main(
         ):
             subprocess.run([*HOI, *step], env=os.environ | variables, check=False)
         print(f"\nOpen      {client.url}/projects/{project}/data\nEmail     {login.email}\nPassword  {login.password}")
+        shell = variables | {"HOI_PORT": backend_url.rpartition(":")[2], "HOI_PROJECT": project}
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in shell.items()]
+        (FOLDER / "env").write_text("\n".join([f". {shlex.quote(str(ROOT / '.venv/bin/activate'))}", *exports, ""]))
+        print(f"\nTo use `hoi` in another shell: . {shlex.quote(str(FOLDER / 'env'))}")
         print(f"Logs are in {FOLDER}. Press Ctrl-C to stop.", flush=True)
         signal.pause()
 

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,7 @@ IN_REPOSITORY = "https://raw.githubusercontent.com/opencv/opencv/4.6.0/doc/js_tu
 def sample_video() -> Path:
     path = Path("~/.cache/label-studio-hoi/cup.mp4").expanduser()
     if not path.is_file():
+        print("Downloading the sample video", file=sys.stderr)
         content = _from_debian() or httpx.get(IN_REPOSITORY, timeout=60).raise_for_status().content
         if hashlib.sha256(content).hexdigest() != SHA256:
             raise RuntimeError("the sample video has the wrong checksum; pass a video of your own")

@@ -51,7 +51,7 @@ def main(name: str) -> None:
         _in_background(partial(pick_up_new, workspace))
     try:
         # Before any job is claimed, so that a slow download is not taken for a stalled job.
-        log.info("loading the models; the first run downloads about 1.8 GB")
+        log.info("loading the models")
         _ = analyst.observer
         log.info("the models are ready")
     except HoiError as error:
