@@ -17,7 +17,7 @@ install() {
   [ -f "$stamp" ] && return
   echo "Installing into $environment" >&2
   [ -x "$environment/bin/pip" ] || "$python" -m venv "$environment"
-  "$environment/bin/python" -m pip install --no-compile "$@" >&2  # most of what is installed is never imported
+  "$environment/bin/python" -m pip install "$@" >&2
   touch "$stamp"
 }
 

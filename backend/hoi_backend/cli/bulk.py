@@ -12,6 +12,7 @@ from hoi_backend.cli.progress import progress_bar
 if TYPE_CHECKING:
     from hoi_backend.jobs.bulk import BulkRun
     from hoi_backend.labelstudio.client import Client
+    from hoi_backend.settings import Settings
     from hoi_backend.workspace import Workspace
 
 MAX_FAILURES_LISTED = 50
@@ -109,7 +110,6 @@ def status(
     api_key: ApiKeyOption = None,
 ) -> None:
     """Show how many tasks are queued, running, done and failed, why they failed, and what was learned."""
-    from hoi_backend.labelstudio.client import Client
     from hoi_backend.settings import load_settings
     from hoi_backend.workspace import Workspace
 
@@ -119,7 +119,7 @@ def status(
     if retry:
         typer.echo(f"{workspace.queue.retry_failed(project)} queued again")
     if unreviewed and project is not None:
-        _list_loose_ends(Client.configured(settings), project)
+        _list_loose_ends(settings, project)
     else:
         _show_jobs(workspace, project)
         _show_learning(workspace, project)
@@ -160,7 +160,8 @@ def _show_learning(workspace: "Workspace", project: int | None) -> None:
             typer.echo(f"  revision {revision.number}, {time.ctime(revision.made_at)}: {revision.summary}")
 
 
-def _list_loose_ends(client: "Client", project: int) -> None:
+def _list_loose_ends(settings: "Settings", project: int) -> None:
+    from hoi_backend.labelstudio.client import Client
     from hoi_backend.labelstudio.unreviewed import loose_ends_in_project
 
     def listed(what: str, fields: list[str]) -> str:
@@ -168,7 +169,7 @@ def _list_loose_ends(client: "Client", project: int) -> None:
         return f"{len(fields)} {what}" + (f" ({', '.join(fields[:MAX_FIELDS_LISTED])}{more})" if fields else "")
 
     count = 0
-    for found in loose_ends_in_project(client, project):
+    for found in loose_ends_in_project(Client.configured(settings), project):
         count += 1
         fields = f"{listed('unreviewed', found.unreviewed)}; {listed('empty', found.empty)}"
         typer.echo(f"task {found.task}, annotation {found.annotation}: {fields}")

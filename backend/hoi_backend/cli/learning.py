@@ -60,7 +60,10 @@ def train(
     else:
         client, learner = Client.configured(settings), standalone_learner(settings)
         key = client.project(project or 0)[0]
-        typer.echo(learner.learn(client, key, on_request=True))
+        with progress_bar() as progress:
+            progress.add_task("Training", total=None)
+            note = learner.learn(client, key, on_request=True)
+        typer.echo(note)
         model = learner.workspace.revisions.current(key)
     if model is None:
         typer.echo("There is no trained model.", err=True)

@@ -40,7 +40,7 @@ def scene_results(config: EditorConfig, grid: FrameGrid, scene: Scene) -> list[R
     if len({item.id for item in items}) < len(items):
         raise SceneError("Label Studio needs ids that differ across tracks, events, relations and captions")
     writer = Writer(config, grid, Slots(config, grid, scene.tracks), [batch_id(_introduced(config, items, {}))])
-    return [result for item in items for result in writer.results(item, None)]
+    return [result for item in _events_last(items) for result in writer.results(item, None)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ class TaskEditor:
         taken = {result.get("id") for result in foreign if isinstance(result.get("id"), str)}
         items = [item for item in scene if item.active and item.id not in taken]
         writer = self._writer(scene, self._recorded(batches, items, before), False, self.revision)
-        results = [result for item in items for result in writer.results(item, before.get((item.KIND, item.id)))]
+        results = [
+            own for item in _events_last(items) for own in writer.results(item, before.get((item.KIND, item.id)))
+        ]
         check_reply(self.config, readings, results)
         return as_prediction(results + foreign, scene_score(scene))
 
@@ -144,6 +146,11 @@ class TaskEditor:
             return batches
         self.log.put(batch := batch_id(sent), sent)
         return list(dict.fromkeys([*batches, batch]))
+
+
+def _events_last(items: list[Item]) -> list[Item]:
+    """The editor's timeline has the last region at its top, and shows only a dozen rows."""
+    return sorted(items, key=lambda item: ("track", "caption", "relation", "event").index(item.KIND))
 
 
 def _scene_of(readings: list[Reading], gone: list[Sent], added: Sequence[Item] = ()) -> Scene:

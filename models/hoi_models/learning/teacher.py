@@ -94,7 +94,7 @@ def _digests(lessons: list[Lesson]) -> dict[str, Digests]:
 
 def _trained(part: Part, lessons: list[Lesson]) -> Result:
     count, what = sum(len(part.examples(each)) for each in lessons), part.NAME.replace(Identity.NAME, "named people")
-    return Result(True, part.train(lessons), f"{count} {what} in {len(lessons)} videos")
+    return Result(True, part.train(lessons), f"{count} {what} in {len(lessons)} video{'s' * (len(lessons) > 1)}")
 
 
 def _judged(part: Part, lessons: list[Lesson], rival: Rival) -> Result:
