@@ -7,11 +7,19 @@ from scipy.stats import binom
 from editor_model import Editor
 from eval_authority import simulate
 from fake_backend import PROJECT, task
+from hoi_backend.labelstudio.config import parse_config
 from hoi_backend.labelstudio.protocol import Labelling
 from hoi_backend.labelstudio.responses import Response, responses_in
 from hoi_backend.learning.history import Answered, fit_history
+from hoi_backend.learning.supervision import Supervision
+from hoi_backend.store.trace import Trace
+from hoi_backend.workspace import HISTORY
+from hoi_models.control.authority import is_worth_offering
 from hoi_models.control.guarantee import Outcome, error_bound, fit_calibration
 from hoi_models.control.policy import FieldHistory, Habits, History, Policy
+from hoi_models.events.model import EventModel
+from hoi_models.learning.model_file import TrainedModel
+from hoi_models.ontology import Ontology
 from hoi_models.scene import Authority, Event
 from simulated_editor import CONFIG, Session
 
@@ -132,3 +140,24 @@ def test_a_team_that_only_corrects_does_not_teach_that_everything_is_wrong():
     ]
     history = fit_history(errors_only, 1, 0.05, None)
     assert (Policy(history).confidence("event.verb", 0.9), history.annotators["1"].leniency) == pytest.approx((0.9, 0))
+
+
+def test_a_new_caption_decoder_does_not_inherit_the_templates_bad_record(backend):
+    workspace, model = backend.workspace, TrainedModel(EventModel.untrained(Ontology()), (), {}, {})
+    workspace.projects.remember(PROJECT, label_config=CONFIG)
+    rewritten = {
+        "field": "caption.text",
+        "score": 0.7,
+        "authority": "human_confirm",
+        "answer": "edited",
+        "right": False,
+    }
+    content = {"seconds": 60, "responses": [rewritten | {"region": f"c{n}", "revision": 1} for n in range(30)]}
+    Trace(workspace.database, PROJECT).append("responses", content, 1, task_id=1, annotation=1)
+    offered = []
+    for held_out in ({"event.verb": []}, {"event.verb": [], "caption.text": []}, {"caption.text": []}):
+        workspace.revisions.publish(PROJECT, model, "", held_out)
+        Supervision(workspace, PROJECT, parse_config(CONFIG)).refit()
+        policy = Policy(HISTORY.validate_python(workspace.projects.get(PROJECT).history))
+        offered.append(is_worth_offering(policy, "caption.text", 0.7))
+    assert offered == [False, True, True]

@@ -204,3 +204,10 @@ def test_remembered_results_parse_as_plain_json_does_and_no_refresh_changes_them
     drafts = [[own["tasks"][0]["drafts"][0]["result"] for own in (json.loads(body), ours)] for body, ours in parsed[2:]]
     assert [plain == ours for plain, ours in drafts] == [True] * 4
     assert drafts[0][1][0] is drafts[1][1][0]
+
+
+@pytest.mark.parametrize("result", [None, {}, []])
+def test_another_models_empty_prediction_does_no_harm(backend, result):
+    backend.predict(task(1))
+    backend.worker.work()
+    assert backend.predict(task(1, predictions=[{"result": result}, 7], drafts=None))[0]["result"]

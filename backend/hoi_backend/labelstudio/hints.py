@@ -36,7 +36,9 @@ def _describe(field: Field[Any]) -> str:
 
     if field.authority is Authority.HUMAN_ONLY:
         return f"yours to fill; perhaps {listed(list(field.candidates) or [(str(field.value), field.confidence or 0)])}"
-    others = listed([candidate for candidate in field.candidates if candidate[0] != field.value])
+    # The project's history lowers the runners-up with the value, or one of them would seem to be the better guess.
+    scale = min(1, (field.confidence or 0) / field.score) if field.score else 1
+    others = listed([(name, scale * share) for name, share in field.candidates if name != field.value])
     authority = "filled for you" if field.authority is Authority.SAFE_LOCAL else "to confirm"
     return f"{field.confidence or 0:.0%}, {authority}" + (f"; or {others}" if others else "")
 

@@ -71,7 +71,7 @@ def split_regions(config: EditorConfig, results: list[Result]) -> tuple[list[Reg
     for region_id, group in grouped.items():
         try:
             is_shared = all(type(result) is SharedResult for result in group)
-            region = (_shared_region if is_shared else _region)(config, region_id, *group)
+            region = (shared_region if is_shared else _region)(config, region_id, *group)
         except ValidationError:
             continue
         if region:
@@ -123,7 +123,7 @@ def _region(config: EditorConfig, region_id: str, *group: Result) -> Region | No
     return Region(region_id, kind, label, head, results, meta, values, sequence, to_review)
 
 
-_shared_region = lru_cache(maxsize=4096)(_region)
+shared_region = lru_cache(maxsize=4096)(_region)
 
 
 def _span_kind(config: EditorConfig, label: str, meta: RegionMeta | None, values: dict[str, Any]) -> str | None:

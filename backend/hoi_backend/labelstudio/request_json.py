@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from hoi_backend.labelstudio.protocol import Labelling, LiveContext, PredictParams, PredictRequest, SharedResult, Task
+from hoi_backend.labelstudio.regions import shared_region
 
 
 def _outline(model: type[BaseModel], **nested: Any) -> Any:
@@ -23,7 +24,7 @@ def _outline(model: type[BaseModel], **nested: Any) -> Any:
 MAX_REMEMBERED_BYTES = 64 * 2**20
 OVERHEAD_BYTES = 300  # of a result, besides its text
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_RESULTS = list[msgspec.Raw]
+_RESULTS = list[msgspec.Raw] | dict[str, msgspec.Raw] | str  # a prediction's is {} by default
 _LABELLINGS = list[_outline(Labelling, result=_RESULTS) | int]  # type: ignore[misc, valid-type]
 _TASK = _outline(Task, annotations=_LABELLINGS, drafts=_LABELLINGS, predictions=_LABELLINGS)
 _PARAMS = _outline(PredictParams, context=_outline(LiveContext, result=_RESULTS))
@@ -41,6 +42,7 @@ class RequestParser:
         parsed = self._filled(_DECODER.decode(content), cache(from_json))
         if self._remembered_bytes > MAX_REMEMBERED_BYTES:
             self._results, self._remembered_bytes = {}, 0
+            shared_region.cache_clear()
         return parsed
 
     def _filled(self, outline: Any, parse: Callable[[bytes], Any]) -> Any:

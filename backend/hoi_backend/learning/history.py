@@ -40,9 +40,16 @@ class Answered(BaseModel):
 
 
 def fit_history(
-    answered: Iterable[Answered], revision: int, error_limit: float, held_out: dict[str, list[Outcome]] | None
+    answered: Iterable[Answered],
+    revision: int,
+    error_limit: float,
+    held_out: dict[str, list[Outcome]] | None,
+    learned_since: dict[str, int] | None = None,
 ) -> History:
-    """`answered` is oldest first. `held_out` is how the revision did on unseen videos; None for the untrained one."""
+    """`answered` is oldest first. `held_out` is how the revision did on unseen videos; None for the untrained one.
+
+    `learned_since` has the first revision that learned a field, where that is later than the first of all.
+    """
     answered = list(answered)
     outcomes: dict[str, list[tuple[Outcome, Response, bool]]] = defaultdict(list)
     for entry in answered:
@@ -55,7 +62,8 @@ def fit_history(
     for name, own in outcomes.items():
         learned = name.startswith("event.") or name in (held_out or ())
         # The untrained model shares nothing with the trained ones, so their histories stay apart.
-        alike = [pair for pair in own if not learned or bool(pair[1].revision) == bool(revision)]
+        first = 1 if name.startswith("event.") else (learned_since or {}).get(name, 1)
+        alike = [pair for pair in own if not learned or (pair[1].revision >= first) == bool(revision)]
         asked = [
             outcome for outcome, response, fair in alike if fair and response.authority is not Authority.SAFE_LOCAL
         ]

@@ -80,7 +80,8 @@ class Learner:
                 supervision.refit()  # before training, so that authority is withdrawn at once
             if state == project.learned_state and not on_request:
                 return project.learning_note or ""
-            self.workspace.projects.remember(key, learning_note="Learning from the latest annotations now.")
+            if state != project.learned_state:
+                self.workspace.projects.remember(key, learning_note="Learning from the latest annotations now.")
             renames = self.renames(key, source.config.ontology)
             lessons, failed = source.lessons(renames)
             remark = self._enrol(key, lessons, not failed and not source.is_at_limit(lessons))

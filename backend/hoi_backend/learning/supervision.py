@@ -51,5 +51,6 @@ class Supervision:
             for entry in self._trace.standing_answers(MAX_ANSWERS)
         )
         held_out = _HELD_OUT.validate_python(workspace.revisions.held_out(self.key)) if revision else None
-        history = fit_history(answered, revision, self.config.error_limit, held_out)
+        learned_since = workspace.revisions.learned_since(self.key)
+        history = fit_history(answered, revision, self.config.error_limit, held_out, learned_since)
         workspace.projects.set_history(self.key, HISTORY.dump_python(history, mode="json"))

@@ -48,6 +48,15 @@ class Revisions:
             row = session.get(Revision, (project, self.number(project)))
             return row.held_out if row else {}
 
+    def learned_since(self, project: str) -> dict[str, int]:
+        """For each field that the serving revision's ancestors did not all learn, the first in the line that did."""
+        kept, since = {row.number: row for row in self.history(project)}, dict[str, int]()
+        row = kept.get(self.number(project))
+        while row and (parent := kept.get(row.parent)):
+            since = dict.fromkeys(row.held_out.keys() - parent.held_out.keys(), row.number) | since
+            row = parent
+        return since
+
     def publish(self, project: str, model: TrainedModel, summary: str, held_out: object) -> int:
         with self._database.reading() as session:
             number = 1 + (session.scalar(select(func.max(Revision.number)).where(Revision.project == project)) or 0)

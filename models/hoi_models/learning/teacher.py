@@ -66,10 +66,8 @@ class Teacher:
                 chosen = [lesson for lesson in lessons if lesson.name in own]
                 result = _judged(part, chosen, Rival(unchanged, bool(learned), copied))
                 has_effect = result.model is not None or (bool(learned) and is_whole)
-                results[part.NAME], self.tried[part.NAME] = (
-                    result._replace(replaces=result.replaces and has_effect),
-                    own,
-                )
+                results[part.NAME] = result._replace(replaces=result.replaces and has_effect)
+                self.tried[part.NAME] = own
         if not any(result.replaces for result in results.values()):
             return Revision(None, results)
         return Revision(self._assembled(current, results, digests, renames), results)
