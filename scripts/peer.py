@@ -11,6 +11,7 @@ from functools import partial
 if __name__ == "__main__":
     cores = len(os.sched_getaffinity(0))
     os.environ |= {"YOLO_OFFLINE": "true", "OMP_NUM_THREADS": str(cores)}
+    os.environ.pop("OMP_WAIT_POLICY", None)  # ours, which would slow it down
     import torch
     from ultralytics import YOLO
     from ultralytics.utils import torch_utils
