@@ -70,8 +70,12 @@ def split_regions(config: EditorConfig, results: list[Result]) -> tuple[list[Reg
     regions = []
     for region_id, group in grouped.items():
         try:
-            is_shared = all(type(result) is SharedResult for result in group)
-            region = (shared_region if is_shared else _region)(config, region_id, *group)
+            shared = [result for result in group if isinstance(result, SharedResult)]
+            region = (
+                shared_region(config, region_id, *shared)
+                if len(shared) == len(group)
+                else _region(config, region_id, *group)
+            )
         except ValidationError:
             continue
         if region:
