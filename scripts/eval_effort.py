@@ -98,6 +98,7 @@ def projects(ontology: Ontology, folder: Path) -> Generator[Project, None, None]
     (settings.private_home() / "cache").symlink_to(Settings().home / "cache")
     with label_studio(folder, free_port(), login) as url:
         variables = {"LABEL_STUDIO_URL": url, "LABEL_STUDIO_API_KEY": login.token, "HOI_PREDICT_WAIT": "90"}
+        variables["HOI_PICK_UP_NEW_TASKS"] = "false"  # a prediction that is being posted would be missed
         with (
             backend(folder, free_port(), **variables) as address,
             httpx.Client(base_url=address, trust_env=False) as http,
