@@ -46,7 +46,7 @@ def write_pictures(pictures: Iterator[Picture], fps: float, target: Path, loss: 
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options, time_base=CLOCK)
         stream.height, stream.width = (side + side % 2 for side in first.rgb.shape[:2])
         stream.thread_type, stream.codec_context.colorspace = "AUTO", BT_601
-        converter = VideoReformatter()  # setting one up for each picture took a third of the time
+        converter = VideoReformatter()  # one for all pictures, so that it is set up once
         for picture in chain([first], pictures):
             rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture.rgb), format="rgb24")
             frame = converter.reformat(rgb, stream.width, stream.height, "yuv420p")
